@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
     // Most integration files run a control plane of their own, and spend their time waiting for deadlines.
     maxWorkers: 2,
     testTimeout: 120_000,

@@ -1,0 +1,8 @@
+import { findPrograms, PROGRAM_NAMES } from '../../worker/sandbox/programs.js';
+import { startProgress } from '../../worker/sandbox/progress.js';
+
+/** Installs the servers before any test's clock runs. */
+export async function setup() {
+  const progress = startProgress();
+  await findPrograms(PROGRAM_NAMES, { onProgress: progress.show }).finally(progress.clear);
+}

@@ -1,0 +1,44 @@
+import { randomInt } from 'node:crypto';
+import http from 'node:http';
+import https from 'node:https';
+import { createServer } from 'node:net';
+import { text } from 'node:stream/consumers';
+
+export const LOOPBACK = '127.0.0.1';
+
+const handedOut = new Set<number>();
+
+/** Resolves with the error code that listening on a loopback port gives, if any. */
+export function listenProblem(port: number): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const server = createServer();
+    server.on('error', (error: NodeJS.ErrnoException) => resolve(error.code));
+    server.listen(port, LOOPBACK, () => server.close(() => resolve(undefined)));
+  });
+}
+
+/** Picks below the kernel's range for outgoing connections, so that none takes the port while its server restarts. */
+export async function freePort(): Promise<number> {
+  let problem;
+  for (let attempt = 0; attempt < 100; attempt++) {
+    const port = randomInt(12_000, 32_000);
+    if (handedOut.has(port)) continue;
+    handedOut.add(port);
+    problem = await listenProblem(port);
+    if (!problem) return port;
+  }
+  throw new Error(`found no free port on ${LOOPBACK} (${problem}). Check that the loopback interface is up.`);
+}
+
+/** A readiness check: whether a GET answers 200 with a body that includes `expected`. */
+export function answers(url: string, expected = '', options: https.RequestOptions = {}): Promise<boolean> {
+  return new Promise((resolve) => {
+    const { get } = url.startsWith('https:') ? https : http;
+    get(url, { ...options, agent: false, signal: AbortSignal.timeout(5000) }, (response) => {
+      text(response).then(
+        (body) => resolve(response.statusCode === 200 && body.includes(expected)),
+        () => resolve(false),
+      );
+    }).on('error', () => resolve(false));
+  });
+}

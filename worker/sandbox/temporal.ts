@@ -1,0 +1,76 @@
+import { mkdirSync, rmSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { answers, freePort, LOOPBACK } from './loopback.js';
+import { findPrograms } from './programs.js';
+import { defineServer, type Server, type ServerSpec } from './server.js';
+
+export interface TemporalOptions {
+  dataDir: string;
+  /** Default: a free one. */
+  port?: number;
+  uiPort?: number;
+  /** Whether to serve the Web UI. Default: only with `uiPort`. */
+  ui?: boolean;
+  /** Extra `--dynamic-config-value`s, such as `{ 'limit.historyCount.suggestContinueAsNew': 50 }`. */
+  dynamicConfig?: Record<string, unknown>;
+  onCrash?: ServerSpec['onCrash'];
+}
+
+export interface Temporal extends Server {
+  address: string;
+  /** Undefined without the Web UI. */
+  uiUrl: string | undefined;
+  /** The path of Temporal's own CLI. */
+  program: string;
+  /** Kills it, deletes its database and starts it again. */
+  wipe(): Promise<void>;
+}
+
+/** Starts a real Temporal server on loopback, with the namespace `default` and a SQLite file in `dataDir`. */
+export async function startTemporal(options: TemporalOptions): Promise<Temporal> {
+  const { temporal: program } = await findPrograms(['temporal']);
+  mkdirSync(options.dataDir, { recursive: true, mode: 0o700 });
+  const database = resolve(options.dataDir, 'temporal.db');
+  const port = options.port ?? (await freePort());
+  const httpPort = await freePort();
+  const uiPort = (options.ui ?? options.uiPort !== undefined) ? (options.uiPort ?? (await freePort())) : undefined;
+  const uiUrl = uiPort === undefined ? undefined : `http://${LOOPBACK}:${uiPort}`;
+  const dynamicConfig = { 'frontend.enableServerVersionCheck': false, ...options.dynamicConfig };
+
+  const server = defineServer({
+    name: 'Temporal',
+    program,
+    args: [
+      'server',
+      'start-dev',
+      `--ip=${LOOPBACK}`,
+      `--port=${port}`,
+      `--http-port=${httpPort}`,
+      `--metrics-port=${await freePort()}`,
+      uiUrl ? `--ui-port=${uiPort}` : '--headless',
+      `--db-filename=${database}`,
+      '--sqlite-pragma=journal_mode=WAL',
+      '--sqlite-pragma=synchronous=NORMAL',
+      ...Object.entries(dynamicConfig).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
+    ],
+    // Later versions of the Web UI fetch a news feed.
+    env: { TEMPORAL_DISABLE_NEWS_FETCH: 'true' },
+    logFile: resolve(options.dataDir, 'temporal.log'),
+    isReady: async () =>
+      (await answers(`http://${LOOPBACK}:${httpPort}/api/v1/namespaces/default/workflow-count`)) &&
+      (!uiUrl || (await answers(uiUrl))),
+    onCrash: options.onCrash,
+  });
+  await server.start();
+
+  return Object.assign(server, {
+    address: `${LOOPBACK}:${port}`,
+    uiUrl,
+    program,
+    async wipe() {
+      await server.kill();
+      for (const suffix of ['', '-wal', '-shm']) rmSync(database + suffix, { force: true });
+      await server.start();
+    },
+  });
+}
