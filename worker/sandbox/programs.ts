@@ -1,30 +1,31 @@
-import { installOnce, type OnProgress } from './cache.js';
-import { condaSource } from './conda.js';
-import { findOnPath } from './search-path.js';
+import { join } from 'node:path';
+import { messageOf } from '../../model/text.js';
+import { cacheFolder, installOnce, isInstalled, type OnProgress, type Source } from './cache.js';
+import { condaSource, findCondaTool } from './conda.js';
+import { downloadRelease, mirrored } from './download.js';
+import { type Platform, type ProgramName, PROGRAMS, releaseFor } from './releases.js';
+import { executableName, findOnPath } from './search-path.js';
 
-const PROGRAMS = {
-  temporal: 'temporalio-cli=1.7.0',
-  etcd: 'etcd=3.4.16',
-  'kube-apiserver': 'kubernetes-server=1.34.3',
-  'kube-controller-manager': 'kubernetes-server=1.34.3',
-  kubectl: 'kubernetes-client=1.34.3',
-};
-
-export type ProgramName = keyof typeof PROGRAMS;
+export type { ProgramName };
 export const PROGRAM_NAMES = Object.keys(PROGRAMS) as ProgramName[];
 
 export interface FindOptions {
   onProgress?: OnProgress;
   env?: NodeJS.ProcessEnv;
+  platform?: Platform;
 }
 
 /** The path of each program: from PATH, else from the cache, where it is installed on first use. */
 export async function findPrograms<Name extends ProgramName>(
   names: readonly Name[],
-  options: FindOptions = {},
+  { env = process.env, platform = { os: process.platform, arch: process.arch }, onProgress }: FindOptions = {},
 ): Promise<Record<Name, string>> {
+  // Settled for all of them first, so that nothing is downloaded for a sandbox that cannot run.
+  const plan = names.map((name) => [name, findOnPath(name, env) ?? chooseSource(name, env, platform)] as const);
   const paths = {} as Record<Name, string>;
-  for (const name of names) paths[name] = await findCondaProgram(name, PROGRAMS[name], options);
+  for (const [name, found] of plan) {
+    paths[name] = typeof found === 'string' ? found : await installOnce(found, onProgress);
+  }
   return paths;
 }
 
@@ -36,4 +37,37 @@ export async function findCondaProgram(
 ): Promise<string> {
   const advice = `Put ${program} on PATH.`;
   return findOnPath(program, env) ?? installOnce(condaSource(program, packageSpec, env, advice), onProgress);
+}
+
+function chooseSource(name: ProgramName, env: NodeJS.ProcessEnv, platform: Platform): Source {
+  const { version, condaPackage, linuxOnly } = PROGRAMS[name];
+  const download = downloadSource(name, env, platform);
+  const withoutDownload = linuxOnly
+    ? 'Start a local cluster with kind, minikube or Docker Desktop and name its context, as in `curfew dev --context kind-kind`, or use Linux (WSL 2 will do).'
+    : `Build ${name} ${version} and put it on PATH.`;
+  const advice = download ? `Put ${name} on PATH, or set CURFEW_NO_CONDA=1 to download its release.` : withoutDownload;
+  const conda = condaSource(name, `${condaPackage}=${version}`, env, advice);
+
+  const useConda = !env.CURFEW_NO_CONDA && platform.os !== 'win32' && findCondaTool(env);
+  const source = [conda, download].find((each) => each && isInstalled(each)) ?? (useConda ? conda : download);
+  if (source) return source;
+  throw new Error(
+    `${name} is not on PATH, and curfew has no download of it for ${platform.os} on ${platform.arch}. ${advice}`,
+  );
+}
+
+function downloadSource(name: ProgramName, env: NodeJS.ProcessEnv, platform: Platform): Source | undefined {
+  const release = releaseFor(name, platform);
+  if (!release) return undefined;
+  const folder = cacheFolder(env, `${name}-${PROGRAMS[name].version}-${platform.os}-${platform.arch}`);
+  const place = { folder, path: join(folder, executableName(name)) };
+  return {
+    ...place,
+    install: (onProgress) =>
+      downloadRelease(mirrored(release, env), place, onProgress).catch((error: unknown) => {
+        throw new Error(
+          `could not install ${name}: ${messageOf(error)}. Try again, put ${name} on PATH, or set CURFEW_DOWNLOAD_MIRROR.`,
+        );
+      }),
+  };
 }
