@@ -12,13 +12,12 @@ const modifiedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs 
 
 function dependenciesAreCurrent() {
   // npm writes this record at the end of every install, so an interrupted one has none.
-  const record = 'node_modules/.package-lock.json';
-  if (!existsSync(record)) return false;
-  const installed = readJson(record).packages;
+  if (!existsSync('node_modules/.package-lock.json')) return false;
   return Object.entries(readJson('package-lock.json').packages).every(([path, locked]) => {
-    if (path in installed) return installed[path].version === locked.version;
+    if (path === '') return true;
+    const manifest = join(path, 'package.json');
     // Optional packages include the native builds for every other platform.
-    return path === '' || locked.optional;
+    return existsSync(manifest) ? readJson(manifest).version.replace(/^v/, '') === locked.version : locked.optional;
   });
 }
 
