@@ -1,0 +1,61 @@
+# Prometheus alert rules. What to do for each is in docs/operations.md.
+# Every worker reports the same cluster-wide gauges, so the rules take the max and never the sum.
+groups:
+  - name: curfew
+    rules:
+      - alert: CurfewNoWorker
+        # The first half names a cluster whose workers were seen in the last day; the second needs none to have been seen.
+        expr: |
+          (
+            count by (curfew_cluster) (count_over_time(curfew_worker_ready[1d]))
+            unless max by (curfew_cluster) (curfew_worker_ready) == 1
+          )
+          or absent_over_time(curfew_worker_ready[1d])
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No curfew worker is ready, so nothing is being deleted.
+          description: Run `curfew doctor`, and read a worker's /readyz.
+
+      - alert: CurfewNamespacesOverdue
+        expr: |
+          max by (curfew_cluster) (curfew_overdue_namespaces) > 0
+          unless max by (curfew_cluster) (curfew_paused) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Namespaces past their deadline: {{ $value }}.'
+          description: '`curfew list --state due` gives the reason for each.'
+
+      - alert: CurfewNamespacesStuck
+        expr: max by (curfew_cluster) (curfew_stuck_namespaces) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Namespaces stuck in Terminating: {{ $value }}.'
+          description: '`curfew list --state stuck` names them, and `curfew why NAME` says what holds one.'
+
+      - alert: CurfewNamespacesBlocked
+        expr: max by (curfew_cluster) (curfew_blocked_namespaces) > 0
+        for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: 'Namespaces kept because of a bad key or value: {{ $value }}.'
+          description: '`curfew list --state blocked` names the key to correct.'
+
+      - alert: CurfewWatchStale
+        # One worker with a live watch is enough.
+        expr: min by (curfew_cluster, watch) (curfew_watch_age_seconds) > 600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'No worker has heard from its {{ $labels.watch }} watch for 10 minutes.'
+          description: Run `curfew doctor`, and read the workers' logs.
+
+      - alert: CurfewPaused
+        expr: max by (curfew_cluster) (curfew_paused) == 1
+        for: 6h
+        labels: { severity: info }
+        annotations:
+          summary: curfew has been paused for 6 hours.
+          description: Read `curfew plan`, then set `paused` to false.

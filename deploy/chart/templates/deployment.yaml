@@ -1,0 +1,136 @@
+{{- $temporal := .Values.temporal }}
+{{- $tls := $temporal.tls -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "curfew.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels:
+      {{- include "curfew.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "curfew.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- /* A worker reads its settings once, so a change must replace the pods. */}}
+        checksum/settings: {{ toYaml .Values.settings | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ .Release.Name | quote }}
+      {{- /* Else a Service named curfew or temporal would set CURFEW_* and TEMPORAL_* variables. */}}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+        - name: worker
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [worker, --listen, '0.0.0.0:8080']
+          env:
+            {{- /* A variable and not a flag, so that `kubectl exec ... curfew doctor` sees the same settings. */}}
+            - name: CURFEW_CONFIG
+              value: /etc/curfew/settings/settings.yaml
+            - name: CURFEW_CLUSTER
+              value: {{ (.Values.settings | default dict).cluster | default "default" | quote }}
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: { fieldPath: metadata.namespace }
+            - name: TEMPORAL_ADDRESS
+              value: {{ required "temporal.address is not set. Add --set temporal.address=HOST:PORT" $temporal.address | quote }}
+            - name: TEMPORAL_NAMESPACE
+              value: {{ $temporal.namespace | quote }}
+            {{- if or $tls.enabled $tls.clientSecret $tls.caSecret $tls.serverName $temporal.apiKey.secret }}
+            - name: TEMPORAL_TLS
+              value: 'true'
+            {{- end }}
+            {{- if $tls.clientSecret }}
+            - name: TEMPORAL_TLS_CLIENT_CERT_PATH
+              value: /etc/curfew/temporal-client/tls.crt
+            - name: TEMPORAL_TLS_CLIENT_KEY_PATH
+              value: /etc/curfew/temporal-client/tls.key
+            {{- end }}
+            {{- if $tls.caSecret }}
+            - name: TEMPORAL_TLS_SERVER_CA_CERT_PATH
+              value: /etc/curfew/temporal-ca/ca.crt
+            {{- end }}
+            {{- with $tls.serverName }}
+            - name: TEMPORAL_TLS_SERVER_NAME
+              value: {{ quote . }}
+            {{- end }}
+            {{- range $variable, $from := dict "TEMPORAL_API_KEY" $temporal.apiKey "CURFEW_NOTIFY_URL" .Values.notifyUrl }}
+            {{- if $from.secret }}
+            - name: {{ $variable }}
+              valueFrom:
+                secretKeyRef: { name: {{ quote $from.secret }}, key: {{ quote $from.key }} }
+            {{- end }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - { name: http, containerPort: 8080 }
+          startupProbe:
+            httpGet: { path: /healthz, port: http }
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: settings, mountPath: /etc/curfew/settings, readOnly: true }
+            {{- if $tls.clientSecret }}
+            - { name: temporal-client, mountPath: /etc/curfew/temporal-client, readOnly: true }
+            {{- end }}
+            {{- if $tls.caSecret }}
+            - { name: temporal-ca, mountPath: /etc/curfew/temporal-ca, readOnly: true }
+            {{- end }}
+      volumes:
+        - name: settings
+          configMap: { name: {{ .Release.Name | quote }} }
+        {{- with $tls.clientSecret }}
+        - name: temporal-client
+          secret: { secretName: {{ quote . }} }
+        {{- end }}
+        {{- with $tls.caSecret }}
+        - name: temporal-ca
+          secret:
+            secretName: {{ quote . }}
+            items: [{ key: ca.crt, path: ca.crt }]
+        {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "curfew.selector" . | nindent 14 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $key, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{ $key }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}

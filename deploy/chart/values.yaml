@@ -1,0 +1,70 @@
+# No curfew image is published. Build the repository's Dockerfile, push it, and name it here: see docs/operations.md.
+image:
+  repository: curfew
+  # Empty means the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+temporal:
+  # HOST:PORT of Temporal's frontend. Required.
+  address: ''
+  namespace: default
+  # A Secret that holds an API key. It turns TLS on.
+  apiKey: { secret: '', key: api-key }
+  tls:
+    # Any value below turns TLS on as well.
+    enabled: false
+    # For mTLS: a Secret with tls.crt and tls.key.
+    clientSecret: ''
+    # A Secret with ca.crt, where the server's certificate is not from a public CA.
+    caSecret: ''
+    serverName: ''
+
+# The worker's settings file: see docs/settings.md. The admission policy is generated from it. For example:
+#   cluster: staging
+#   allow: [pr-*]
+#   maxLifetime: 7d
+settings: {}
+
+# A Secret that holds the webhook's URL. It replaces settings.notify.url, which would be readable in a ConfigMap.
+notifyUrl: { secret: '', key: url }
+
+# Both roles can read every Secret in the cluster. Read docs/security.md first.
+rbac:
+  # For the `empty` rule, which must see that nothing is left in a stuck namespace.
+  listEverything: false
+  # For settings.finalize.sweep. It includes listEverything.
+  deleteEverything: false
+
+# Makes the API server refuse curfew's account whatever has not opted in. Needs Kubernetes 1.30 or later.
+admissionPolicy:
+  enabled: true
+
+# Both need the Prometheus Operator's custom resources.
+monitoring:
+  podMonitor: false
+  prometheusRule: false
+  # Labels by which your Prometheus selects them.
+  labels: {}
+
+replicas: 2
+resources:
+  requests: { cpu: 100m, memory: 384Mi }
+  limits: { memory: 1Gi }
+
+# On OpenShift, which assigns the user, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  seccompProfile: { type: RuntimeDefault }
+
+extraEnv: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}
