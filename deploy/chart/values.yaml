@@ -41,6 +41,8 @@ rbac:
 # Makes the API server refuse curfew's account whatever has not opted in. Needs Kubernetes 1.30 or later.
 admissionPolicy:
   enabled: true
+  # Also judge what it does to pods, ConfigMaps and other objects, not only to namespaces.
+  contents: true
 
 # Both need the Prometheus Operator's custom resources.
 monitoring:

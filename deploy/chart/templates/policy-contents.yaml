@@ -1,4 +1,4 @@
-{{- if .Values.admissionPolicy.enabled }}
+{{- if and .Values.admissionPolicy.enabled .Values.admissionPolicy.contents }}
 {{- $settings := .Values.settings | default dict }}
 {{- $sweeps := ne (($settings.finalize | default dict).sweep | default "none") "none" }}
 {{- $reapsInDefault := has "default" (splitList "," (join "," $settings.allow)) }}

@@ -1,0 +1,69 @@
+# Unit tests of the alert rules, for promtool.
+rule_files: [../../deploy/chart/alerts.yaml]
+tests:
+  - name: one ready worker is enough, and a cluster whose workers are unready or gone is named
+    interval: 1m
+    input_series:
+      - { series: 'curfew_worker_ready{curfew_cluster="half",pod="a"}', values: 1+0x30 }
+      - { series: 'curfew_worker_ready{curfew_cluster="half",pod="b"}', values: 0+0x30 }
+      - { series: 'curfew_worker_ready{curfew_cluster="unready",pod="a"}', values: 1+0x9 0+0x20 }
+      - { series: 'curfew_worker_ready{curfew_cluster="gone",pod="a"}', values: 1+0x9 stale }
+    promql_expr_test:
+      - { expr: &firing 'count by (alertname, curfew_cluster) (ALERTS{alertstate="firing"})', eval_time: 14m }
+      - expr: *firing
+        eval_time: 16m
+        exp_samples:
+          - { labels: '{alertname="CurfewNoWorker",curfew_cluster="unready"}', value: 1 }
+          - { labels: '{alertname="CurfewNoWorker",curfew_cluster="gone"}', value: 1 }
+
+  - name: no worker was ever scraped
+    interval: 1m
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples: [{ labels: '{alertname="CurfewNoWorker"}', value: 1 }]
+
+  - name: overdue namespaces count once for two workers, and not while paused or for a short while
+    interval: 1m
+    input_series:
+      - { series: 'curfew_overdue_namespaces{curfew_cluster="late",pod="a"}', values: 3+0x30 }
+      - { series: 'curfew_overdue_namespaces{curfew_cluster="late",pod="b"}', values: 3+0x30 }
+      - { series: 'curfew_paused{curfew_cluster="late",pod="a"}', values: 0+0x30 }
+      - { series: 'curfew_overdue_namespaces{curfew_cluster="burst",pod="a"}', values: 0+0x5 50+0x4 0+0x20 }
+      - { series: 'curfew_overdue_namespaces{curfew_cluster="paused",pod="a"}', values: 3+0x30 }
+      - { series: 'curfew_paused{curfew_cluster="paused",pod="a"}', values: 1+0x30 }
+    alert_rule_test:
+      - { alertname: CurfewNamespacesOverdue, eval_time: 9m }
+      - alertname: CurfewNamespacesOverdue
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { curfew_cluster: late, severity: warning }
+            exp_annotations:
+              summary: 'Namespaces past their deadline: 3.'
+              description: '`curfew list --state due` gives the reason for each.'
+
+  - name: a stale watch, stuck and blocked namespaces and a pause each have their own patience
+    interval: 1m
+    input_series:
+      - { series: 'curfew_worker_ready{curfew_cluster="c"}', values: 1+0x400 }
+      - { series: 'curfew_watch_age_seconds{curfew_cluster="c",watch="pods",pod="a"}', values: 0+60x20 0+0x380 }
+      - { series: 'curfew_watch_age_seconds{curfew_cluster="c",watch="jobs",pod="a"}', values: 0+60x400 }
+      - { series: 'curfew_watch_age_seconds{curfew_cluster="c",watch="jobs",pod="b"}', values: 30+0x400 }
+      - { series: 'curfew_stuck_namespaces{curfew_cluster="c"}', values: 1+0x30 0+0x370 }
+      - { series: 'curfew_blocked_namespaces{curfew_cluster="c"}', values: 1+0x90 0+0x310 }
+      - { series: 'curfew_paused{curfew_cluster="c"}', values: 1+0x400 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 14m }
+      - expr: *firing
+        eval_time: 18m
+        exp_samples:
+          - { labels: '{alertname="CurfewNamespacesStuck",curfew_cluster="c"}', value: 1 }
+          - { labels: '{alertname="CurfewWatchStale",curfew_cluster="c"}', value: 1 }
+      - { expr: *firing, eval_time: 59m }
+      - expr: *firing
+        eval_time: 61m
+        exp_samples: [{ labels: '{alertname="CurfewNamespacesBlocked",curfew_cluster="c"}', value: 1 }]
+      - { expr: *firing, eval_time: 359m }
+      - expr: *firing
+        eval_time: 361m
+        exp_samples: [{ labels: '{alertname="CurfewPaused",curfew_cluster="c"}', value: 1 }]

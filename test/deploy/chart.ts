@@ -1,0 +1,76 @@
+import { execFile } from 'node:child_process';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { parseAllDocuments } from 'yaml';
+import type { ControlPlane } from '../../worker/sandbox/control-plane.js';
+import { findCondaProgram } from '../../worker/sandbox/programs.js';
+import { kubeClient } from '../support/kube.js';
+import { until } from '../support/wait.js';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const run = promisify(execFile);
+
+/** Real Helm, which sees no cluster but the one given. */
+export async function helm(args: string[], kubeconfig = join(tmpdir(), 'curfew-no-kubeconfig')) {
+  const program = await findCondaProgram('helm', 'kubernetes-helm');
+  const env = { KUBECONFIG: kubeconfig, HOME: join(kubeconfig, '..') };
+  return (await run(program, args, { cwd: ROOT, env })).stdout;
+}
+
+export const RELEASE = ['curfew', 'deploy/chart', '-n', 'curfew'];
+
+export const setValues = (values: object) =>
+  Object.entries(values).flatMap(([key, value]) => ['--set-json', `${key}=${JSON.stringify(value)}`]);
+
+/** The chart's objects, without a cluster. Keys of `values` may be dotted. */
+export async function render(values = {}) {
+  const text = await helm(['template', ...RELEASE, ...setValues({ 'temporal.address': 'temporal:7233', ...values })]);
+  return parseAllDocuments(text).map((document) => document.toJS());
+}
+
+/** Runs the install command of the docs, and returns the access of the chart's service account. */
+export async function install(plane: ControlPlane, temporalAddress: string) {
+  const admin = kubeClient(plane);
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  await admin.post('/api/v1/namespaces', { metadata: { name: 'curfew', labels } });
+  await helm(['install', ...RELEASE, '--set', `temporal.address=${temporalAddress}`], plane.kubeconfig);
+  const { status } = await admin.post('/api/v1/namespaces/curfew/serviceaccounts/curfew/token', { spec: {} });
+  const access = { server: plane.server, caFile: plane.caFile, token: status.token as string };
+
+  // The API server takes up to a second to load a policy.
+  await until(() => mayCreate(access, 'unlabelled', {}).then((answer) => answer === false));
+  return access;
+}
+
+let upgrades = 0;
+
+/** Replaces the release's values, and waits until the API server enforces the new policies. */
+export async function upgrade(plane: ControlPlane, access: Access, values: Record<string, unknown>) {
+  const witness = `upgrade-${++upgrades}`;
+  const settings = (values.settings ?? {}) as { protect?: string[] };
+  const protect = [...(settings.protect ?? []), witness];
+  await helm(
+    ['upgrade', ...RELEASE, ...setValues({ ...values, settings: { ...settings, protect } })],
+    plane.kubeconfig,
+  );
+  await until(() => mayCreate(access, witness, { 'curfew/ephemeral': 'true' }).then((answer) => answer === false));
+}
+
+type Access = Parameters<typeof kubeClient>[0];
+
+function mayCreate(access: Access, name: string, labels: object) {
+  return admitted(kubeClient(access).post('/api/v1/namespaces?dryRun=All', { metadata: { name, labels } }));
+}
+
+/** False when one of the chart's policies refuses the request. Any other failure, RBAC's too, is thrown. */
+export function admitted(request: Promise<unknown>) {
+  return request.then(
+    () => true,
+    (error) => {
+      if (error.code === 403 && /denied request: curfew may/.test(error.message)) return false;
+      throw error;
+    },
+  );
+}
