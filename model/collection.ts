@@ -1,0 +1,29 @@
+// Mark and sweep, for one ConfigMap.
+import { tryParse } from './invalid.js';
+import { KEY, NAMESPACE_LABS } from './keys.js';
+import { type Changes, changesBetween, createdAt, type Metadata, withChanges } from './objects.js';
+import { formatTime, parseTime } from './time.js';
+
+export interface Verdict {
+  /** The patch that brings the mark up to date, if it is not. */
+  mark?: { labels: Changes; annotations: Changes };
+  /** When it may be deleted. Absent while it is in use. */
+  deleteAt?: number;
+}
+
+export function judgeConfigMap(metadata: Metadata, inUse: boolean, minAge: number, now: number): Verdict {
+  const { labels = {}, annotations = {} } = metadata;
+  const markKey = labels[NAMESPACE_LABS.kind] === 'runtime-config' ? NAMESPACE_LABS.obsolete : KEY.obsolete;
+  // A time that no `true` mark backs, or that does not parse, proves nothing: the wait starts now.
+  const recorded = labels[markKey] === 'true' ? annotations[KEY.unusedSince] : undefined;
+  const since = recorded === undefined ? undefined : tryParse(() => parseTime(recorded)).value;
+  const unusedSince = inUse ? null : since === undefined ? formatTime(now) : (recorded ?? null);
+  const mark = {
+    labels: changesBetween(labels, { ...labels, [markKey]: String(!inUse) }),
+    annotations: changesBetween(annotations, withChanges(annotations, { [KEY.unusedSince]: unusedSince })),
+  };
+  return {
+    mark: Object.keys({ ...mark.labels, ...mark.annotations }).length > 0 ? mark : undefined,
+    deleteAt: inUse ? undefined : Math.max(createdAt(metadata), since ?? now) + minAge,
+  };
+}

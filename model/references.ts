@@ -1,0 +1,25 @@
+import { isObject } from './fields.js';
+import { NAMESPACE_LABS } from './keys.js';
+
+const REFERENCE_FIELDS = new Set(['configMap', 'configMapRef', 'configMapKeyRef']);
+
+/**
+ * The ConfigMaps that a workload names. It walks the whole object instead of known paths, so a pod spec is found
+ * wherever it is nested (a CronJob's template, a ControllerRevision's patch) and in every kind of container.
+ */
+export function referencedConfigMaps(workload: unknown): Set<string> {
+  const names = new Set<string>();
+  const visit = (node: unknown): void => {
+    if (Array.isArray(node)) node.forEach(visit);
+    if (!isObject(node)) return;
+    for (const [field, value] of Object.entries(node)) {
+      if (field === NAMESPACE_LABS.runtimeConfig && typeof value === 'string') {
+        for (const name of value.split(/[\s,]+/)) names.add(name);
+      } else if (REFERENCE_FIELDS.has(field) && isObject(value) && typeof value.name === 'string')
+        names.add(value.name);
+      else if (field !== 'managedFields') visit(value);
+    }
+  };
+  visit(workload);
+  return names;
+}
