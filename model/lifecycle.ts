@@ -56,7 +56,7 @@ export function isManaged(metadata: Metadata | undefined, settings: Settings): m
 
 /** What marks a batch of letters as written. */
 export function batchMark(letters: readonly Letter[]): string | undefined {
-  return letters[0] && digest(letters[0].key);
+  return letters.length === 0 ? undefined : digest(letters.map(({ key }) => key).join());
 }
 
 export function decide(given: Pass): Decision {

@@ -23,6 +23,8 @@ export interface ReaperMemory {
   deleted: number;
   returning: string[];
   returningCount: number;
+  /** A pass died with its worker, and its count with it. */
+  uncounted?: boolean;
 }
 
 export function newReaper(startedAt: number): ReaperMemory {
@@ -71,7 +73,7 @@ export function steerReaper(
   };
 }
 
-export function harvestOf({ deleted, returning, returningCount }: ReaperMemory): string {
+export function harvestOf({ deleted, returning, returningCount, uncounted }: ReaperMemory): string {
   const comeback = `; a controller will bring back ${sample(returning, returningCount)}`;
-  return `deleted ${plural(deleted, 'pod')}${returningCount > 0 ? comeback : ''}`;
+  return `deleted ${uncounted ? 'at least ' : ''}${plural(deleted, 'pod')}${returningCount > 0 ? comeback : ''}`;
 }

@@ -161,7 +161,7 @@ export function parseReap(input: unknown): Reap {
   });
 }
 
-export function parseFinalize(input: unknown): FinalizeOptions & { name: string } {
+export function parseFinalize(input: unknown): FinalizeOptions & Envelope & { name: string } {
   return readFields(input, { name, ignoreGroups: listOf(text(parseGroup)), workloadsOnly: flag, ...envelope });
 }
 

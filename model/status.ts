@@ -1,4 +1,5 @@
 import type { Outcome } from './deadline.js';
+import type { Answer } from './requests.js';
 
 export const KINDS = ['namespace', 'reaper', 'finalizer', 'config'] as const;
 export type Kind = (typeof KINDS)[number];
@@ -42,10 +43,18 @@ export interface Status extends Report {
   namespace?: string;
   run: string | null;
   workflowId: string;
+  /** Why the last look at the cluster failed. It is being retried, and nothing is deleted meanwhile. */
+  error?: string;
 }
 
 export function deadlineText(at: number | null | undefined): string | null {
   return at === null || at === undefined || !Number.isFinite(at) ? null : new Date(at).toISOString();
+}
+
+/** Soonest deadline first, then those with none, each by name. */
+export function bySoonest(a: Pick<Status, 'name' | 'deadline'>, b: Pick<Status, 'name' | 'deadline'>): number {
+  const [first, second] = [`${a.deadline ?? '~'} ${a.name}`, `${b.deadline ?? '~'} ${b.name}`];
+  return first < second ? -1 : Number(first > second);
 }
 
 /** The result of one pass of any workflow. */
@@ -53,10 +62,18 @@ export interface Finding<Memory> {
   report: Report;
   /** What the next pass needs to know of this one. */
   memory: Memory;
+  /** One for each letter of the pass; absent while they have to wait. */
+  answers?: Answer[];
+  /** What the workflow was started for is not allowed. */
+  refused?: boolean;
   /** When to look again if nothing happens first. */
   wakeAt?: number;
-  /** The pass did not get through: try again with backoff, and no sooner than `after` milliseconds. */
-  retry?: { after?: number };
+  /** Look again with backoff: no sooner than `after` milliseconds, and `slowly` for what may last for days. */
+  retry?: { after?: number; slowly?: boolean };
+  /** Lines for the timeline, beside changes of state and answers. */
+  notes?: Note[];
+  /** An attempt to delete took too long to be safe. */
+  slow?: boolean;
 }
 
 /** A line of a workflow's timeline, and of the audit log. */

@@ -1,0 +1,35 @@
+import type { Cause } from '../model/deadline.js';
+import type { Settings } from '../model/settings.js';
+import type { Kind } from '../model/status.js';
+import type { Discovery } from './discovery.js';
+import type { Cluster } from './kube/cluster.js';
+import type { Throttle } from './throttle.js';
+
+/** One object that curfew deleted, or one namespace that it finalized. */
+export interface Deletion {
+  kind: Kind;
+  cause: Cause | 'unused' | 'sweep' | 'empty' | 'workloads-only';
+  resource: string;
+  namespace?: string;
+  name: string;
+  uid: string;
+  reason: string;
+  /** The deadline that it was due at, where the lateness is worth measuring. */
+  deadline?: number;
+}
+
+/** What activities tell the worker around them. */
+export interface Observer {
+  deleted(deletion: Deletion): void;
+  /** A workflow has just looked at this namespace, and found this fingerprint. */
+  saw(name: string, fingerprint: string): void;
+  warn(message: string): void;
+}
+
+export interface Dependencies {
+  cluster: Cluster;
+  settings: Settings;
+  discovery: Discovery;
+  throttle: Throttle;
+  observer: Observer;
+}

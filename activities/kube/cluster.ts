@@ -1,0 +1,280 @@
+import type { IncomingMessage } from 'node:http';
+import { setTimeout as delay } from 'node:timers/promises';
+import { SECOND } from '../../model/duration.js';
+import type { Changes, KubeObject, Metadata } from '../../model/objects.js';
+import { messageOf } from '../../model/text.js';
+import { KubeError } from './errors.js';
+import { type KubeOptions, loadKubeconfig } from './kubeconfig.js';
+import { pathOf, type Resource, resourceName, type Target } from './resources.js';
+import { Transport } from './transport.js';
+
+const REQUEST_TIMEOUT = 5 * SECOND;
+const PAGE_TIMEOUT = 30 * SECOND;
+const PAGE_SIZE = 500;
+const READ_RETRY_DELAYS = [50, 250];
+
+export interface ListOptions {
+  labelSelector?: string;
+  metadataOnly?: boolean;
+  limit?: number;
+}
+
+export interface Page<T> {
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
+  items: T[];
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+/** How a write with preconditions ended. After a conflict, read again. */
+export type Written<T> = T | 'gone' | 'conflict';
+
+interface Call {
+  action: string;
+  method: string;
+  path: string;
+  headers?: Record<string, string>;
+  body?: unknown;
+  timeout?: number;
+}
+
+function query(values: Record<string, string | number | undefined>): string {
+  const given = Object.entries(values).filter(([, value]) => value !== undefined && value !== '');
+  return `?${given.map(([key, value]) => `${key}=${encodeURIComponent(String(value))}`).join('&')}`;
+}
+
+function accept(metadataOnly: boolean | undefined, kind: string): Record<string, string> {
+  return metadataOnly ? { accept: `application/json;as=${kind};g=meta.k8s.io;v=v1, application/json` } : {};
+}
+
+function readBody(response: IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let body = '';
+    response.setEncoding('utf8').on('data', (chunk: string) => (body += chunk));
+    response.on('end', () => resolve(body)).on('error', reject);
+  });
+}
+
+/** The Kubernetes API. Reads are retried briefly; a write is sent once, and always with preconditions. */
+export class Cluster {
+  private constructor(
+    private readonly transport: Transport,
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  static connect(options: KubeOptions): Cluster {
+    return new Cluster(new Transport(loadKubeconfig(options)));
+  }
+
+  get server(): string {
+    return this.transport.server;
+  }
+
+  /** The same cluster, for work that must send nothing more once the signal fires. */
+  until(signal: AbortSignal): Cluster {
+    return new Cluster(this.transport, signal);
+  }
+
+  close(): void {
+    this.transport.close();
+  }
+
+  async get<T>(target: Target & { name: string }): Promise<T | undefined> {
+    try {
+      return await this.read<T>({ action: `get ${resourceName(target)}`, path: pathOf(target) });
+    } catch (error) {
+      if (error instanceof KubeError && error.isGone) return undefined;
+      throw error;
+    }
+  }
+
+  async page<T>(target: Target, options: ListOptions = {}, from?: string): Promise<Page<T>> {
+    const { labelSelector, metadataOnly, limit = PAGE_SIZE } = options;
+    const action = `list ${resourceName(target)}`;
+    const page = await this.read<Partial<Page<T>>>({
+      action,
+      path: pathOf(target) + query({ labelSelector, limit, continue: from }),
+      headers: accept(metadataOnly, 'PartialObjectMetadataList'),
+      timeout: target.namespace === undefined ? PAGE_TIMEOUT : 2 * REQUEST_TIMEOUT,
+    });
+    if (!page.metadata || !('items' in page)) throw new KubeError(action, 'the answer is not a list', 200);
+    return { metadata: page.metadata, items: page.items ?? [] };
+  }
+
+  async *pages<T>(target: Target, options: ListOptions = {}): AsyncGenerator<Page<T>> {
+    let from: string | undefined;
+    do {
+      const page: Page<T> = await this.page<T>(target, options, from);
+      from = page.metadata.continue;
+      yield page;
+    } while (from);
+  }
+
+  async list<T>(target: Target, options: ListOptions = {}): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(target, options)) items.push(...page.items);
+    return items;
+  }
+
+  create<T>(target: Target, body: object): Promise<T> {
+    return this.call<T>({ action: `create ${resourceName(target)}`, method: 'POST', path: pathOf(target), body });
+  }
+
+  /** Changes labels and annotations, unless the object has changed since it was read. */
+  patch<T>(
+    resource: Resource,
+    seen: Metadata,
+    changes: { labels?: Changes; annotations?: Changes },
+  ): Promise<Written<T>> {
+    return this.write<T>({
+      action: `patch ${resourceName(resource)}`,
+      method: 'PATCH',
+      path: pathOf({ ...resource, namespace: seen.namespace, name: seen.name }),
+      headers: { 'content-type': 'application/merge-patch+json' },
+      // No later object of this name can have the same resourceVersion, so it guards the UID too.
+      body: { metadata: { resourceVersion: seen.resourceVersion, ...changes } },
+    });
+  }
+
+  /** Writes back an object as it was read, so its UID and resourceVersion are the preconditions. */
+  replace<T extends KubeObject>(target: Target, object: T): Promise<Written<T>> {
+    const path = pathOf({ ...target, name: object.metadata.name });
+    return this.write<T>({ action: `update ${resourceName(target)}`, method: 'PUT', path, body: object });
+  }
+
+  remove<T = KubeObject>(
+    resource: Resource,
+    seen: Metadata,
+    propagationPolicy?: 'Foreground' | 'Background',
+  ): Promise<Written<T>> {
+    // The resourceVersion makes a last-second edit win over this delete.
+    const preconditions = { uid: seen.uid, resourceVersion: seen.resourceVersion };
+    return this.write<T>({
+      action: `delete ${resourceName(resource)}`,
+      method: 'DELETE',
+      path: pathOf({ ...resource, namespace: seen.namespace, name: seen.name }),
+      body: { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, propagationPolicy },
+    });
+  }
+
+  /** One watch. The server ends it after `duration`; if the connection has gone silent, this side does. */
+  async *watch<T>(
+    target: Target,
+    options: ListOptions,
+    resourceVersion: string,
+    duration: number,
+  ): AsyncGenerator<WatchEvent<T>> {
+    const action = `watch ${resourceName(target)}`;
+    const timeoutSeconds = Math.ceil(duration / SECOND);
+    const { labelSelector, metadataOnly } = options;
+    const path =
+      pathOf(target) +
+      query({ watch: 'true', allowWatchBookmarks: 'true', labelSelector, resourceVersion, timeoutSeconds });
+    const { signal, release } = this.bounded(timeoutSeconds * SECOND + Math.min(duration, REQUEST_TIMEOUT));
+    try {
+      const headers = accept(metadataOnly, 'PartialObjectMetadata');
+      const response = await this.transport.send({ method: 'GET', path, headers, signal, longLived: true });
+      if (response.statusCode !== 200) throw KubeError.from(action, response, await readBody(response));
+      let rest = '';
+      for await (const chunk of response.setEncoding('utf8')) {
+        const lines = (rest + (chunk as string)).split('\n');
+        rest = lines.pop() ?? '';
+        for (const line of lines.filter(Boolean)) {
+          const event = JSON.parse(line) as
+            WatchEvent<T> | { type: 'ERROR'; object: { code: number; message: string } };
+          if (event.type === 'ERROR') throw new KubeError(action, event.object.message, event.object.code);
+          yield event;
+        }
+      }
+    } catch (error) {
+      throw this.explain(action, error, signal);
+    } finally {
+      release();
+    }
+  }
+
+  /** The API server's clock, in whole seconds. */
+  async clock(): Promise<number> {
+    const { response } = await this.exchange({ action: 'get /version', method: 'GET', path: '/version' });
+    return Date.parse(response.headers.date ?? '');
+  }
+
+  async read<T>(call: Omit<Call, 'method'>, delays = READ_RETRY_DELAYS): Promise<T> {
+    const started = Date.now();
+    try {
+      return await this.call<T>({ ...call, method: 'GET' });
+    } catch (error) {
+      const [wait, ...later] = delays;
+      // Longer waits belong in the workflow's loop, where a signal can still get in.
+      const quick = error instanceof KubeError && error.isPassing && !error.retryAfter && Date.now() - started < SECOND;
+      if (wait === undefined || !quick) throw error;
+      await delay(wait, undefined, { signal: this.signal });
+      return this.read<T>(call, later);
+    }
+  }
+
+  private async write<T>(call: Call): Promise<Written<T>> {
+    try {
+      return await this.call<T>(call);
+    } catch (error) {
+      if (error instanceof KubeError && error.isGone) return 'gone';
+      if (error instanceof KubeError && error.isConflict) return 'conflict';
+      throw error;
+    }
+  }
+
+  private async call<T>(call: Call): Promise<T> {
+    const { body } = await this.exchange(call);
+    try {
+      return JSON.parse(body) as T;
+    } catch {
+      throw new KubeError(call.action, 'the answer is not JSON');
+    }
+  }
+
+  private async exchange({
+    action,
+    timeout = REQUEST_TIMEOUT,
+    ...call
+  }: Call): Promise<{ response: IncomingMessage; body: string }> {
+    const { signal, release } = this.bounded(timeout);
+    try {
+      const headers = { accept: 'application/json', 'content-type': 'application/json', ...call.headers };
+      const sent = call.body === undefined ? undefined : JSON.stringify(call.body);
+      const response = await this.transport.send({ ...call, headers, body: sent, signal });
+      const body = await readBody(response);
+      if ((response.statusCode ?? 500) >= 300) throw KubeError.from(action, response, body);
+      return { response, body };
+    } catch (error) {
+      throw this.explain(action, error, signal);
+    } finally {
+      release();
+    }
+  }
+
+  /** AbortSignal.any would do, but on Node 20 it leaks on a long-lived signal and can lose its timeout. */
+  private bounded(timeout: number): { signal: AbortSignal; release: () => void } {
+    const controller = new AbortController();
+    const abort = (): void => controller.abort();
+    const timer = setTimeout(abort, timeout);
+    if (this.signal?.aborted) abort();
+    this.signal?.addEventListener('abort', abort);
+    const release = (): void => {
+      clearTimeout(timer);
+      this.signal?.removeEventListener('abort', abort);
+    };
+    return { signal: controller.signal, release };
+  }
+
+  private explain(action: string, error: unknown, signal: AbortSignal): KubeError {
+    if (error instanceof KubeError) return error;
+    const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+    return new KubeError(
+      action,
+      signal.aborted ? 'the API server did not answer in time' : `no answer from the API server (${cause})`,
+    );
+  }
+}

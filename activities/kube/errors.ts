@@ -1,0 +1,64 @@
+import type { IncomingMessage } from 'node:http';
+import { SECOND } from '../../model/duration.js';
+import { printable, truncate } from '../../model/text.js';
+
+interface KubeStatus {
+  kind?: string;
+  reason?: string;
+  message?: string;
+  details?: { name?: string };
+}
+
+/** A request that failed. `code` is 0 where no answer came. */
+export class KubeError extends Error {
+  override name = 'KubeError';
+
+  constructor(
+    /** The verb and resource, such as `delete namespaces`. */
+    action: string,
+    cause: string,
+    readonly code = 0,
+    /** The server's own Status. A proxy's error page has none. */
+    readonly status?: KubeStatus,
+    readonly retryAfter?: number,
+  ) {
+    super(`cannot ${action}: ${printable(truncate(cause, 400))}`);
+  }
+
+  static from(action: string, response: IncomingMessage, body: string): KubeError {
+    const code = response.statusCode ?? 0;
+    const status = parseStatus(body);
+    const said = status?.message ?? response.statusMessage ?? '';
+    const cause = /cannot \w+ resource/.test(said) ? "curfew's role lacks that permission (403)" : `${said} (${code})`;
+    return new KubeError(action, cause, code, status, parseRetryAfter(response.headers['retry-after']));
+  }
+
+  /** The object itself is not there, which a proxy's 404 or an unknown path does not show. */
+  get isGone(): boolean {
+    return this.code === 404 && this.status?.reason === 'NotFound' && Boolean(this.status.details?.name);
+  }
+
+  get isConflict(): boolean {
+    return this.code === 409;
+  }
+
+  /** Whether the same request may well succeed a moment later. A rotated token gives one 401. */
+  get isPassing(): boolean {
+    return this.code === 0 || this.code === 401 || this.code === 429 || this.code >= 500;
+  }
+}
+
+function parseStatus(body: string): KubeStatus | undefined {
+  try {
+    const status = JSON.parse(body) as KubeStatus | null;
+    return status?.kind === 'Status' ? status : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function parseRetryAfter(header: string | undefined): number | undefined {
+  if (header === undefined) return undefined;
+  const ms = /^\d+$/.test(header) ? Number(header) * SECOND : Date.parse(header) - Date.now();
+  return ms > 0 ? ms : undefined;
+}

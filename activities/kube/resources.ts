@@ -1,0 +1,54 @@
+export interface Resource {
+  group: string;
+  version: string;
+  plural: string;
+}
+
+/** A collection, or with a name one object. */
+export interface Target extends Resource {
+  namespace?: string;
+  name?: string;
+  subresource?: string;
+}
+
+const resource = (plural: string, group = ''): Resource => ({ group, version: 'v1', plural });
+
+export const NAMESPACES = resource('namespaces');
+export const PODS = resource('pods');
+export const CONFIG_MAPS = resource('configmaps');
+export const EVENTS = resource('events');
+export const JOBS = resource('jobs', 'batch');
+export const DEPLOYMENTS = resource('deployments', 'apps');
+export const API_SERVICES = resource('apiservices', 'apiregistration.k8s.io');
+export const ACCESS_REVIEWS = resource('selfsubjectaccessreviews', 'authorization.k8s.io');
+
+/** All that can name a ConfigMap. Owners come before what they create, so a reference that moves down is seen. */
+export const WORKLOADS: readonly Resource[] = [
+  resource('cronjobs', 'batch'),
+  DEPLOYMENTS,
+  resource('statefulsets', 'apps'),
+  resource('daemonsets', 'apps'),
+  resource('controllerrevisions', 'apps'),
+  resource('replicasets', 'apps'),
+  JOBS,
+  PODS,
+];
+
+/** As kubectl and roles spell it: `pods`, `jobs.batch`, `namespaces/finalize`. */
+export function resourceName({ plural, group, subresource }: Target): string {
+  return `${plural}${group ? `.${group}` : ''}${subresource ? `/${subresource}` : ''}`;
+}
+
+export function groupPath({ group, version }: Pick<Resource, 'group' | 'version'>): string {
+  return group ? `/apis/${group}/${version}` : `/api/${version}`;
+}
+
+export function pathOf(target: Target): string {
+  const { namespace, plural, name, subresource } = target;
+  const segments = [...(namespace === undefined ? [] : ['namespaces', namespace]), plural, name, subresource];
+  // An empty name would turn a request for one object into one for the whole collection.
+  if (segments.some((each) => each === '' || each === '.' || each === '..')) throw new Error('a name is empty');
+  return [groupPath(target), ...segments.flatMap((each) => (each === undefined ? [] : encodeURIComponent(each)))].join(
+    '/',
+  );
+}

@@ -1,0 +1,86 @@
+// The namespace controller's job, for when that controller is stalled.
+import { SECOND } from '../model/duration.js';
+import type { KubeObject, Metadata, Namespace, Pod } from '../model/objects.js';
+import { messageOf } from '../model/text.js';
+import { forEachAtOnce } from './bulk.js';
+import type { Dependencies } from './context.js';
+import { KubeError } from './kube/errors.js';
+import { NAMESPACES, PODS, type Resource, resourceName } from './kube/resources.js';
+
+export interface Swept {
+  deleted: number;
+  /** The longest termination grace among pods that are still draining, in milliseconds. */
+  estimate: number;
+  /** The first delete that failed. The sweep goes on with the other types. */
+  problem?: string;
+}
+
+export async function sweepNamespace(
+  dependencies: Dependencies,
+  namespace: Namespace,
+  signal: AbortSignal,
+): Promise<Swept> {
+  const { cluster, discovery } = dependencies;
+  if (namespace.status?.phase !== 'Terminating') {
+    const status = { ...namespace.status, phase: 'Terminating' };
+    await cluster.replace({ ...NAMESPACES, subresource: 'status' }, { ...namespace, status });
+  }
+  const { types } = await discovery.since(Date.parse(namespace.metadata.deletionTimestamp ?? ''));
+  const swept: Swept = { deleted: 0, estimate: 0 };
+  // Pods go first, and the rest only once they have drained: a pod must not outlive its NetworkPolicy.
+  const isPods = (type: Resource): boolean => resourceName(type) === resourceName(PODS);
+  for (const type of [PODS, ...types.filter((each) => each.deletable && !isPods(each))]) {
+    await sweepType(dependencies, namespace.metadata, type, swept, signal).catch((error: unknown) => {
+      signal.throwIfAborted();
+      swept.problem ??= messageOf(error);
+    });
+    if (isPods(type)) swept.estimate = await drainEstimate(dependencies, namespace.metadata.name);
+    if (swept.estimate > 0) break;
+  }
+  return swept;
+}
+
+async function sweepType(
+  dependencies: Dependencies,
+  owner: Metadata,
+  type: Resource,
+  swept: Swept,
+  signal: AbortSignal,
+): Promise<void> {
+  const { cluster, throttle, observer } = dependencies;
+  const namespace = owner.name;
+  for await (const { items } of cluster.pages<KubeObject>({ ...type, namespace }, { metadataOnly: true })) {
+    const objects = items.map(({ metadata }) => metadata).filter((metadata) => !metadata.deletionTimestamp);
+    if (objects.length === 0) continue;
+    // The page may be from a new namespace of the same name, if the old one went in the meantime.
+    const current = await cluster.get<Namespace>({ ...NAMESPACES, name: namespace });
+    if (current?.metadata.uid !== owner.uid) throw new KubeError(`sweep ${namespace}`, 'it is already gone', 409);
+    await forEachAtOnce(objects, async (object) => {
+      await throttle.wait(signal);
+      if (typeof (await cluster.remove(type, object, 'Background')) === 'string') return;
+      swept.deleted += 1;
+      const { name, uid } = object;
+      observer.deleted({
+        kind: 'finalizer',
+        cause: 'sweep',
+        resource: resourceName(type),
+        namespace,
+        name,
+        uid,
+        reason: 'its namespace is Terminating',
+      });
+    });
+  }
+}
+
+async function drainEstimate({ cluster }: Dependencies, namespace: string): Promise<number> {
+  let estimate = 0;
+  for await (const { items } of cluster.pages<Pod>({ ...PODS, namespace }, { metadataOnly: true })) {
+    for (const { metadata } of items) {
+      // A pod's deletionTimestamp is the end of its grace. Past that it is stuck, not draining.
+      const draining = Date.parse(metadata.deletionTimestamp ?? '') > Date.now();
+      if (draining) estimate = Math.max(estimate, (metadata.deletionGracePeriodSeconds ?? 0) * SECOND);
+    }
+  }
+  return estimate;
+}
