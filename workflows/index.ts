@@ -1,0 +1,5 @@
+export { clusterBinding } from './cluster-binding.js';
+export { configCollector } from './config-collector.js';
+export { namespaceFinalizer } from './namespace-finalizer.js';
+export { namespaceLifecycle } from './namespace-lifecycle.js';
+export { podReaper } from './pod-reaper.js';

@@ -1,0 +1,89 @@
+import { CancellationScope, condition, sleep } from '@temporalio/workflow';
+import type { Result } from '../activities/index.js';
+import type { ReaperFinding } from '../activities/pods.js';
+import { newReaper, type ReaperMemory } from '../model/reaping.js';
+import { type Letter, parseReap, type Reap, type RequestType } from '../model/requests.js';
+import { hasEnded, type Status } from '../model/status.js';
+import { floorSecond } from '../model/time.js';
+import { lengthy, recorded, watching } from './calls.js';
+import type { ReaperInput } from './contract.js';
+import { atDesk, type Carried, type Desk } from './desk.js';
+import { orFail } from './start.js';
+
+const REQUESTS: RequestType[] = ['extend', 'cancel', 'resume', 'expire'];
+
+/** Deletes the pods that match a selector at the end of their lifetime, and ends when they are gone. */
+export async function podReaper(input: ReaperInput, carried?: Carried<ReaperMemory>): Promise<Status> {
+  const reap = orFail(() => parseReap(input));
+  const subject = { kind: 'reaper', name: reap.name, namespace: reap.namespace } as const;
+
+  return atDesk({ subject, requests: REQUESTS, memory: newReaper(Date.now()), carried }, async (desk) => {
+    const lookout = new Lookout(reap, desk);
+    do {
+      const finding = await desk.pass((letters) => ({ running: tend(reap, desk, letters) }));
+      if (finding?.refused) return desk.fail(finding.report.reason);
+      // A pass that applies requests does not count the pods, so the first look may still be owing.
+      if (finding?.answers?.length && desk.memory.uid === undefined) desk.inbox.nudged = true;
+      lookout.follow();
+      await desk.sleep(input);
+    } while (!desk.isFinished);
+    return desk.finish();
+  });
+}
+
+async function tend(reap: Reap, desk: Desk<ReaperMemory>, letters: Letter[]): Promise<Result<ReaperFinding>> {
+  const { memory } = desk;
+  if (letters.length > 0) return recorded('Apply requests').tendPods({ reap, memory, letters });
+  const due = memory.uid !== undefined && !memory.draining && Date.parse(desk.status.deadline ?? '') <= Date.now();
+  if (!due) return lengthy('Count the pods').tendPods({ reap, memory });
+
+  const cutoff = memory.cutoff ?? floorSecond(Date.now());
+  const scope = new CancellationScope();
+  const running = scope.run(() =>
+    lengthy('Delete the pods').tendPods({ reap, memory, permit: { ...desk.permit, cutoff } }),
+  );
+  // A pass over thousands of pods takes a while, and a request must still be able to save the rest.
+  scope
+    .run(() => condition(() => !desk.inbox.isEmpty))
+    .then(
+      () => scope.cancel(),
+      () => {},
+    );
+  try {
+    return await running;
+  } catch (error) {
+    // It may have deleted pods before it died, and their replacements must be left alone.
+    desk.memory = { ...memory, cutoff, uncounted: true };
+    throw error;
+  } finally {
+    scope.cancel();
+  }
+}
+
+/** Watches the pods beside the loop, and nudges it when none is left. */
+class Lookout {
+  private running?: { cutoff: number | undefined; scope: CancellationScope };
+
+  constructor(
+    private readonly reap: Reap,
+    private readonly desk: Desk<ReaperMemory>,
+  ) {}
+
+  follow(): void {
+    const { memory, status, inbox } = this.desk;
+    const wanted = memory.uid !== undefined && !hasEnded(status.state) && status.state !== 'blocked';
+    if (wanted && this.running && this.running.cutoff === memory.cutoff) return;
+    this.running?.scope.cancel();
+    this.running = wanted ? { cutoff: memory.cutoff, scope: new CancellationScope() } : undefined;
+    const { running } = this;
+    running?.scope
+      .run(async () => {
+        const { problem } = await watching('Wait until the pods are gone').awaitPodsGone({ reap: this.reap, memory });
+        this.desk.board.warn(problem);
+        if (problem !== undefined) await sleep('10s', { summary: 'Watch again' });
+        this.running = undefined;
+        inbox.nudged = true;
+      })
+      .catch(() => {});
+  }
+}
