@@ -1,5 +1,5 @@
 import { findPrograms, PROGRAM_NAMES } from '../../worker/sandbox/programs.js';
-import { startProgress } from '../../worker/sandbox/progress.js';
+import { startProgress } from '../../client/cli/progress.js';
 
 /** Installs the servers before any test's clock runs. */
 export async function setup() {

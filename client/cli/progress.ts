@@ -1,8 +1,7 @@
 import yoctoSpinner from 'yocto-spinner';
-import type { OnProgress } from './cache.js';
 
 export interface Progress {
-  show: OnProgress;
+  show: (step: string, detail?: string) => void;
   clear: () => void;
 }
 

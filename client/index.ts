@@ -1,0 +1,39 @@
+import type { Status } from '../model/status.js';
+import type { UpOptions } from '../workflows/contract.js';
+import { connect, type ConnectOptions } from './curfew.js';
+
+export { slug } from '../model/names.js';
+export type {
+  CancelOptions,
+  DoneOptions,
+  ExpireOptions,
+  ExtendOptions,
+  FinalizeOptions,
+  Kind,
+  ReaperInput,
+  RequestOptions,
+  State,
+  Status,
+  Subject,
+  UpOptions,
+} from '../workflows/contract.js';
+export { connect, type ConnectOptions, type Curfew, type ListFilter, type Target } from './curfew.js';
+export { CurfewError, type ErrorCode } from './errors.js';
+export type { HistoryEntry } from './history.js';
+export type { Receipt } from './requests.js';
+export type { Waiting } from './statuses.js';
+
+/** Connects, runs `work` in an ephemeral namespace, reports whether it threw, and disconnects. */
+export async function withNamespace<T>(
+  name: string,
+  options: UpOptions & { connection?: ConnectOptions },
+  work: (namespace: Status & { run: string }) => T | Promise<T>,
+): Promise<T> {
+  const { connection, ...up } = options;
+  const curfew = await connect(connection);
+  try {
+    return await curfew.withNamespace(name, up, work);
+  } finally {
+    await curfew.close();
+  }
+}

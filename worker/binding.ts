@@ -1,0 +1,60 @@
+// A cluster name serves one cluster. Two clusters on one task queue would each get the other's deadlines.
+import { WorkflowNotFoundError } from '@temporalio/client';
+import type { Cluster } from '../activities/kube/cluster.js';
+import { NAMESPACES } from '../activities/kube/resources.js';
+import type { Link } from '../client/temporal.js';
+import type { Namespace } from '../model/objects.js';
+import { BINDING_TYPE, bindingIdOf, taskQueueOf } from '../workflows/contract.js';
+
+export interface ClusterIdentity {
+  /** The UID of kube-system, which is the nearest thing that a cluster has to an id. */
+  uid: string;
+  server: string;
+}
+
+export class WrongCluster extends Error {
+  constructor(name: string, bound: ClusterIdentity, ours: ClusterIdentity) {
+    super(
+      `the cluster name "${name}" already serves another cluster (${bound.server}, kube-system ${bound.uid}), not this one ` +
+        `(${ours.server}, kube-system ${ours.uid}). Give this one a name of its own with --cluster. To move the name on ` +
+        `purpose, stop its other workers and start this one once with --rebind.`,
+    );
+  }
+}
+
+export async function identify(cluster: Cluster): Promise<ClusterIdentity> {
+  const system = await cluster.get<Namespace>({ ...NAMESPACES, name: 'kube-system' });
+  if (!system) throw new Error('the cluster has no kube-system namespace yet');
+  return { uid: system.metadata.uid, server: cluster.server };
+}
+
+export async function boundCluster(link: Link): Promise<ClusterIdentity | undefined> {
+  try {
+    const { memo, status } = await link.call((client) =>
+      client.workflow.getHandle(bindingIdOf(link.cluster)).describe(),
+    );
+    return status.name === 'RUNNING' ? (memo as unknown as ClusterIdentity) : undefined;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+/** Claims the name if it is free, and throws WrongCluster if another cluster has it. */
+export async function bind(link: Link, ours: ClusterIdentity, rebind = false): Promise<void> {
+  let bound = await boundCluster(link);
+  if (!bound || (rebind && bound.uid !== ours.uid)) {
+    await link.call((client) =>
+      client.workflow.start(BINDING_TYPE, {
+        workflowId: bindingIdOf(link.cluster),
+        taskQueue: taskQueueOf(link.cluster),
+        workflowIdConflictPolicy: bound ? 'TERMINATE_EXISTING' : 'USE_EXISTING',
+        staticSummary: `Ties the name ${link.cluster} to one cluster`,
+        memo: { ...ours },
+      }),
+    );
+    // Another cluster's worker may have been first.
+    bound = await boundCluster(link);
+  }
+  if (bound && bound.uid !== ours.uid) throw new WrongCluster(link.cluster, bound, ours);
+}

@@ -1,0 +1,35 @@
+import { parseListen } from '../health.js';
+import { createLogger } from '../logger.js';
+import { startService } from '../service.js';
+import { loadSettings } from '../settings.js';
+import type { OperatorFlags } from './flags.js';
+
+export async function runWorker(flags: OperatorFlags & { listen?: string; rebind?: boolean }): Promise<void> {
+  const settings = loadSettings(flags);
+  const address = flags.listen ?? process.env.CURFEW_LISTEN;
+  const listen = address ? parseListen(address) : undefined;
+  const logger = createLogger();
+  const stopping = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM'] as const) {
+    // Only once: a second signal ends the process at once, which loses nothing.
+    process.once(name, () => {
+      logger.info(`stopping on ${name}`);
+      stopping.abort();
+    });
+  }
+  const { signal } = stopping;
+  try {
+    const service = await startService({
+      settings,
+      kube: { context: flags.context },
+      logger,
+      listen,
+      rebind: flags.rebind,
+      signal,
+    });
+    await service.stopped;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+  logger.info('stopped');
+}

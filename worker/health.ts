@@ -1,0 +1,46 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { InvalidInput } from '../model/invalid.js';
+import { messageOf, quote } from '../model/text.js';
+
+export interface Probes {
+  /** What keeps the worker from being ready. */
+  problems(): Promise<string[]>;
+  metrics(): Promise<string>;
+}
+
+export interface ListenAddress {
+  host: string | undefined;
+  port: number;
+}
+
+export function parseListen(text: string): ListenAddress {
+  const [, host, port] = /^(?:\[?([^[\]]*?)\]?:)?(\d{1,5})$/.exec(text.trim()) ?? [];
+  if (port === undefined || Number(port) > 65_535) {
+    throw new InvalidInput(`--listen is ${quote(text)}, which is not HOST:PORT. Use a value like 0.0.0.0:8080.`);
+  }
+  return { host: host || undefined, port: Number(port) };
+}
+
+async function answer(path: string | undefined, probes: Probes): Promise<[number, string]> {
+  if (path === '/healthz') return [200, 'ok\n'];
+  if (path === '/metrics') return [200, await probes.metrics()];
+  if (path !== '/readyz') return [404, 'try /healthz, /readyz or /metrics\n'];
+  const problems = await probes.problems();
+  return problems.length === 0 ? [200, 'ok\n'] : [503, `${problems.join('\n')}\n`];
+}
+
+/** Serves /healthz, /readyz and /metrics, and returns what stops that. */
+export async function serveHealth(address: ListenAddress, probes: Probes): Promise<() => void> {
+  const server = createServer((request, response) => {
+    void answer(request.url?.split('?')[0], probes)
+      .catch((error: unknown): [number, string] => [500, `${messageOf(error)}\n`])
+      .then(([code, body]) =>
+        response.writeHead(code, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(body),
+      );
+  });
+  await once(server.listen(address), 'listening').catch((error: unknown) => {
+    throw new Error(`cannot serve health and metrics: ${messageOf(error)}. Choose another address with --listen.`);
+  });
+  return () => server.close().closeAllConnections();
+}
