@@ -1,0 +1,115 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Client, Connection } from '@temporalio/client';
+import { connect } from '../../client/index.js';
+import { spawnChild } from '../../worker/sandbox/child.js';
+import { startControlPlane } from '../../worker/sandbox/control-plane.js';
+import { startTemporal, type TemporalOptions } from '../../worker/sandbox/temporal.js';
+import { readAudit } from './audit.js';
+import { isolatedEnv, launch, launchCli, MAIN } from './cli.js';
+import { kubeClient } from './kube.js';
+import { startProxy } from './proxy.js';
+import { until } from './wait.js';
+
+export interface WorkerOptions {
+  /** The content of its settings file. */
+  settings?: object;
+  args?: string[];
+  env?: NodeJS.ProcessEnv;
+  /** Another build's main.js. */
+  main?: string;
+  /** Whether to wait until it is ready. */
+  wait?: boolean;
+}
+
+export interface StackOptions {
+  /** Puts the fault-injecting proxy between workers and the API server. */
+  proxy?: boolean;
+  temporal?: Omit<TemporalOptions, 'dataDir'>;
+}
+
+export type Stack = Awaited<ReturnType<typeof startStack>>;
+export type TestWorker = Awaited<ReturnType<Stack['startWorker']>>;
+
+/** A real control plane and Temporal on loopback, with clients for both. Workers are real processes. */
+export async function startStack(options: StackOptions = {}) {
+  // The library reads Temporal's variables and profile, which on this machine may point anywhere.
+  for (const name of Object.keys(process.env)) if (name.startsWith('TEMPORAL_')) delete process.env[name];
+  process.env.TEMPORAL_CONFIG_FILE = isolatedEnv().TEMPORAL_CONFIG_FILE;
+
+  const dir = mkdtempSync(join(tmpdir(), 'curfew-test-'));
+  const [plane, temporal] = await Promise.all([
+    startControlPlane({ dataDir: join(dir, 'cluster'), auditLog: true }),
+    startTemporal({ dataDir: join(dir, 'temporal'), ...options.temporal }),
+  ]);
+  const proxy = options.proxy ? await startProxy(plane) : undefined;
+  const { address } = temporal;
+  const channelArgs = { 'grpc.max_reconnect_backoff_ms': 1000 };
+  const client = new Client({ connection: await Connection.connect({ address, channelArgs }) });
+  const curfew = await connect({ address, cluster: 'default' });
+  const env = { TEMPORAL_ADDRESS: address };
+  const running = new Set<() => Promise<unknown>>();
+  let workers = 0;
+
+  async function startWorker({ settings = {}, args = [], main = MAIN, wait = true, ...rest }: WorkerOptions = {}) {
+    const [config, logFile] = [join(dir, `worker-${++workers}.yaml`), join(dir, `worker-${workers}.log`)];
+    writeFileSync(config, JSON.stringify(settings));
+    const child = spawnChild({
+      program: process.execPath,
+      args: [main, 'worker', '--config', config, ...args],
+      env: isolatedEnv({ ...env, KUBECONFIG: proxy?.kubeconfig ?? plane.workerKubeconfig, ...rest.env }),
+      logFile,
+    });
+    const end = (signal: NodeJS.Signals) => (child.signal(signal), child.ended);
+    const output = () => readFileSync(logFile, 'utf8');
+    let over = false;
+    void child.ended.then(() => (over = true));
+    const worker = {
+      pid: child.pid!,
+      ended: child.ended,
+      signal: (name: NodeJS.Signals) => child.signal(name),
+      kill: () => end('SIGKILL'),
+      stop: () => end('SIGTERM'),
+      output,
+      /** Its JSON log lines. */
+      logs: () => [...output().matchAll(/^\{.*\}$/gm)].map(([line]) => JSON.parse(line)),
+      async ready() {
+        await until(() => over || output().includes('"msg":"ready'), { timeout: 90_000, what: 'the worker' });
+        if (over) throw new Error(`the worker ended. ${child.logTail()}`);
+      },
+    };
+    running.add(worker.kill);
+    if (wait) await worker.ready();
+    return worker;
+  }
+
+  return {
+    dir,
+    plane,
+    temporal,
+    /** Only with the `proxy` option. */
+    proxy: proxy!,
+    /** Kubernetes, as an admin. */
+    kube: kubeClient(plane),
+    /** Temporal's own client. */
+    client,
+    /** The library. */
+    curfew,
+    /** What points a command at this stack's Temporal. It has no cluster credentials. */
+    env,
+    startWorker,
+    cli: (args: string[], extra: NodeJS.ProcessEnv = {}) => launchCli(args, { ...env, ...extra }).done,
+    /** The command line with cluster credentials, as the audit log's user `curfew`. */
+    operatorCli: (args: string[], extra: NodeJS.ProcessEnv = {}) =>
+      launchCli(args, { ...env, KUBECONFIG: plane.workerKubeconfig, ...extra }).done,
+    temporalCli: (args: string[]) => launch(temporal.program, args, env).done,
+    audit: () => readAudit(plane.auditLog),
+    async stop() {
+      await Promise.all([...running].map((kill) => kill()));
+      await Promise.all([curfew.close(), client.connection.close(), proxy?.stop()]);
+      await Promise.all([temporal, plane.controllerManager, plane.apiServer, plane.etcd].map((each) => each.kill()));
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
