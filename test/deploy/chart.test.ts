@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { DEFAULT_PERMISSIONS, INSPECT_PERMISSIONS, SWEEP_PERMISSIONS } from '../../model/permissions.js';
 import { helm, RELEASE, render, ROOT } from './chart.js';
 
 const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind);
@@ -39,6 +40,22 @@ test('names the account after the release, and confines that account', async () 
   const text = await helm(['template', 'sweeper', 'deploy/chart', '-n', 'ops', '--set', 'temporal.address=t:1']);
   expect(text).toContain('serviceAccountName: "sweeper"');
   expect(text.match(/system:serviceaccount:[^']*/g)).toEqual(Array(2).fill('system:serviceaccount:ops:sweeper'));
+});
+
+const grantsOf = (rules) =>
+  new Set(
+    rules.flatMap(({ group, apiGroups = [group], resources, verbs }) =>
+      apiGroups.flatMap((each) => resources.flatMap((resource) => verbs.map((verb) => `${verb} ${each}/${resource}`))),
+    ),
+  );
+
+test.each([
+  [{}, []],
+  [{ listEverything: true }, INSPECT_PERMISSIONS],
+  [{ deleteEverything: true }, SWEEP_PERMISSIONS],
+])('with rbac %j, grants exactly what curfew doctor asks for', async (rbac, extra) => {
+  const rules = ofKind(await render({ rbac }), 'ClusterRole').flatMap((role) => role.rules);
+  expect(grantsOf(rules)).toEqual(grantsOf([...DEFAULT_PERMISSIONS, ...extra]));
 });
 
 test('replaces the pods when the settings change', async () => {

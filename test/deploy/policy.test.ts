@@ -177,6 +177,14 @@ describe('with allow, protect, dialects and finalize.namespaces', () => {
   });
 });
 
+describe('with default in both allow and protect', () => {
+  withValues({ settings: { allow: 'default', protect: ['def*'] } });
+
+  test('the account may not reap in it', async () => {
+    expect(await mayDelete(`${NS}/default/pods/kept`)).toBe(false);
+  });
+});
+
 describe.each(['managed', 'all'])('with the sweep set to %s', (sweep) => {
   withValues({ 'rbac.deleteEverything': true, settings: { allow: 'swept-*', finalize: { sweep } } });
   const maySweep = (name) => mayDelete(`${NS}/${name}/serviceaccounts/kept`);

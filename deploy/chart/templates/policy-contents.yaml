@@ -29,7 +29,8 @@
         oldObject.metadata.?labels[?'k8s.namespacelabs.dev/kind'].orValue('') == 'runtime-config')
     - name: reaped
       expression: >-
-        variables.type == '/pods' && (variables.managed{{ if $reapsInDefault }} || variables.name == 'default'{{ end }})
+        variables.type == '/pods' && (variables.managed
+        {{- if $reapsInDefault }} || (variables.name == 'default' && !{{ include "curfew.nameMatches" $settings.protect }}){{ end }})
     - name: swept
       expression: {{ ternary "request.?namespace.orValue('') != '' && variables.finalizable" "false" $sweeps | quote }}
   validations:
