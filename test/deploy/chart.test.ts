@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { DEFAULT_PERMISSIONS, INSPECT_PERMISSIONS, SWEEP_PERMISSIONS } from '../../model/permissions.js';
-import { helm, RELEASE, render, ROOT } from './chart.js';
+import { FIELDS } from '../../worker/settings-schema.js';
+import { grantsOf, helm, RELEASE, render, ROOT } from './chart.js';
 
 const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind);
 const podOf = async (values = {}) => ofKind(await render(values), 'Deployment')[0].spec.template;
@@ -41,13 +42,6 @@ test('names the account after the release, and confines that account', async () 
   expect(text).toContain('serviceAccountName: "sweeper"');
   expect(text.match(/system:serviceaccount:[^']*/g)).toEqual(Array(2).fill('system:serviceaccount:ops:sweeper'));
 });
-
-const grantsOf = (rules) =>
-  new Set(
-    rules.flatMap(({ group, apiGroups = [group], resources, verbs }) =>
-      apiGroups.flatMap((each) => resources.flatMap((resource) => verbs.map((verb) => `${verb} ${each}/${resource}`))),
-    ),
-  );
 
 test.each([
   [{}, []],
@@ -118,6 +112,15 @@ test.each([
 ])('with %s off, the policies are %j', async (key, names) => {
   const objects = await render({ [key]: false });
   expect(ofKind(objects, 'ValidatingAdmissionPolicy').map(({ metadata }) => metadata.name)).toEqual(names);
+});
+
+test('its schema knows the same settings as the worker', () => {
+  const schema = JSON.parse(readFileSync(join(ROOT, 'deploy/chart/values.schema.json'), 'utf8'));
+  const keysOf = ({ properties }) =>
+    Object.entries(properties).flatMap(([key, rule]) =>
+      rule.properties ? keysOf(rule).map((inner) => `${key}.${inner}`) : key,
+    );
+  expect(keysOf(schema.properties.settings)).toEqual([...FIELDS.keys()]);
 });
 
 test('asks for the address of Temporal', async () => {

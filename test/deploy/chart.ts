@@ -30,6 +30,14 @@ export async function render(values = {}) {
   return parseAllDocuments(text).map((document) => document.toJS());
 }
 
+/** Each verb and resource that a role's rules, or curfew's table of permissions, name. */
+export const grantsOf = (rules) =>
+  new Set(
+    rules.flatMap(({ group, apiGroups = [group], resources, verbs }) =>
+      apiGroups.flatMap((each) => resources.flatMap((resource) => verbs.map((verb) => `${verb} ${each}/${resource}`))),
+    ),
+  );
+
 /** Runs the install command of the docs, and returns the access of the chart's service account. */
 export async function install(plane: ControlPlane, temporalAddress: string) {
   const admin = kubeClient(plane);

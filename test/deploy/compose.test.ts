@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { findCondaProgram } from '../../worker/sandbox/programs.js';
 import { startTemporal } from '../../worker/sandbox/temporal.js';
+import { loadSettings } from '../../worker/settings.js';
 import { ROOT, run } from './chart.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'curfew-compose-'));
@@ -25,6 +26,12 @@ test('gives the worker the file that KUBECONFIG names, read-only', () => {
     source: kubeconfig,
     read_only: true,
   });
+});
+
+test('gives the worker a settings file that it accepts', () => {
+  const { volumes, environment } = services.worker;
+  const config = volumes.find(({ target }) => target === environment.CURFEW_CONFIG).source;
+  expect(loadSettings({ config }, {})).toMatchObject({ allow: [], paused: false });
 });
 
 test('never picks a cluster by itself', async () => {
