@@ -82,7 +82,13 @@ export async function tendConfigMaps(
   }
   const now = Date.now();
   const due = entries.filter(({ deleteAt = Infinity }) => deleteAt <= now);
-  if (due.length > 0 && !settings.paused) await sweep(dependencies, namespace, due, tally, signal);
+  if (due.length > 0 && !settings.paused) {
+    await sweep(dependencies, namespace, due, tally, signal).catch((error: unknown) => {
+      // The pass stops here, but what it has deleted still counts.
+      if (!(error instanceof KubeError)) throw error;
+      tally.failures.unshift(error);
+    });
+  }
   const finding = summarise(
     entries,
     { deleted: task.memory.deleted + tally.deleted },

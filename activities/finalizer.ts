@@ -23,6 +23,8 @@ import { sweepNamespace } from './sweep.js';
 
 export interface FinalizerMemory extends FinalizeOptions {
   uid?: string;
+  /** How it ended, once it has removed the finalizer. */
+  farewell?: string;
 }
 
 export interface FinalizerTask {
@@ -64,6 +66,7 @@ async function pass(
   const namespace = await cluster.get<Namespace>({ ...NAMESPACES, name });
   const uid = task.memory.uid ?? namespace?.metadata.uid;
   const memory = {
+    ...task.memory,
     uid,
     ignoreGroups: [...new Set([...task.memory.ignoreGroups, ...(asked?.ignoreGroups ?? [])])],
     workloadsOnly: task.memory.workloadsOnly || (asked?.workloadsOnly ?? false),
@@ -72,6 +75,8 @@ async function pass(
     report: { ...holders, state, deadline: null, reason, uid },
     memory,
   });
+  // Finalizing is itself a change that the watcher reports, and the look that follows must not rewrite the ending.
+  if (memory.farewell !== undefined) return found('finalized', memory.farewell);
   if (!namespace || namespace.metadata.uid !== uid) return found('gone', `the namespace ${name} is not there`);
 
   const mandate = mandateFor(namespace.metadata, memory, settings);
@@ -98,9 +103,9 @@ async function pass(
   }
   const freed = await finalize(dependencies, namespace, mandate);
   if (freed === 'conflict') return { ...found('terminating', 'it changed while being finalized'), retry: {} };
-  return freed === 'gone'
-    ? found('gone', `the namespace ${name} is not there`)
-    : found('finalized', `${grounds(mandate)}; ${afterword(freed)}`);
+  if (freed === 'gone') return found('gone', `the namespace ${name} is not there`);
+  const farewell = `${grounds(mandate)}; ${afterword(freed)}`;
+  return { ...found('finalized', farewell), memory: { ...memory, farewell } };
 }
 
 /** What keeps the rule from holding. Undefined if nothing does. */

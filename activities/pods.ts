@@ -2,7 +2,14 @@
 import { MINUTE } from '../model/duration.js';
 import { controllerOf, type KubeObject, type Metadata, type Namespace } from '../model/objects.js';
 import { whyNoReaping } from '../model/policy.js';
-import { harvestOf, isQuarry, type ReaperDecision, type ReaperMemory, steerReaper } from '../model/reaping.js';
+import {
+  harvestOf,
+  isQuarry,
+  type Reach,
+  type ReaperDecision,
+  type ReaperMemory,
+  steerReaper,
+} from '../model/reaping.js';
 import type { Letter, Reap } from '../model/requests.js';
 import type { Standing } from '../model/standing.js';
 import { deadlineText, type Finding, type State } from '../model/status.js';
@@ -41,18 +48,18 @@ function standingFinding(decision: ReaperDecision): ReaperFinding {
 async function* quarry(
   { cluster }: Dependencies,
   { namespace, selector }: Reap,
-  cutoff?: number,
+  reach: Reach,
 ): AsyncGenerator<Metadata[]> {
   const options = { labelSelector: selector, metadataOnly: true };
   for await (const { items } of cluster.pages<KubeObject>({ ...PODS, namespace }, options)) {
-    yield items.map(({ metadata }) => metadata).filter((metadata) => isQuarry(metadata, cutoff));
+    yield items.map(({ metadata }) => metadata).filter((metadata) => isQuarry(metadata, reach));
   }
 }
 
 async function survey(dependencies: Dependencies, reap: Reap, memory: ReaperMemory): Promise<ReaperMemory> {
   let [count, alive] = [0, 0];
   const names: string[] = [];
-  for await (const pods of quarry(dependencies, reap, memory.cutoff)) {
+  for await (const pods of quarry(dependencies, reap, memory)) {
     count += pods.length;
     alive += pods.filter((pod) => !pod.deletionTimestamp).length;
     names.push(...pods.slice(0, SAMPLE_SIZE - names.length).map(({ name }) => name));
@@ -147,7 +154,7 @@ async function reapPods(
   let begun = false;
   let seen = 0;
   try {
-    for await (const page of quarry(dependencies, reap, cutoff)) {
+    for await (const page of quarry(dependencies, reap, { cutoff })) {
       seen += page.length;
       const pods = page.filter((pod) => !pod.deletionTimestamp);
       const leader = begun ? undefined : pods.shift();
@@ -193,13 +200,13 @@ export async function awaitPodsGone(
     async replace(pages) {
       const listed = new Set<string>();
       for await (const pods of pages)
-        for (const { metadata } of pods) if (isQuarry(metadata, memory.cutoff)) listed.add(metadata.uid);
+        for (const { metadata } of pods) if (isQuarry(metadata, memory)) listed.add(metadata.uid);
       left = listed;
       check();
     },
     change({ metadata }, deleted) {
       if (deleted) left.delete(metadata.uid);
-      else if (isQuarry(metadata, memory.cutoff)) left.add(metadata.uid);
+      else if (isQuarry(metadata, memory)) left.add(metadata.uid);
       check();
     },
     failed(error) {

@@ -11,7 +11,7 @@ export interface Swept {
   deleted: number;
   /** The longest termination grace among pods that are still draining, in milliseconds. */
   estimate: number;
-  /** The first delete that failed. The sweep goes on with the other types. */
+  /** The first list or delete that failed. Unless it was for pods, the sweep goes on with the other types. */
   problem?: string;
 }
 
@@ -34,7 +34,9 @@ export async function sweepNamespace(
       signal.throwIfAborted();
       swept.problem ??= messageOf(error);
     });
-    if (isPods(type)) swept.estimate = await drainEstimate(dependencies, namespace.metadata.name);
+    if (!isPods(type)) continue;
+    if (swept.problem !== undefined) break;
+    swept.estimate = await drainEstimate(dependencies, namespace.metadata.name);
     if (swept.estimate > 0) break;
   }
   return swept;

@@ -112,12 +112,13 @@ export function describeHolders(namespace: Namespace, { leftovers, gaps }: Inven
   const subjects = (cause: Gap['cause']): string[] =>
     gaps.filter((gap) => gap.cause === cause).map((gap) => gap.subject);
   const [dead, forbidden, failed] = [subjects('unavailable'), subjects('forbidden'), subjects('failed')];
+  const failure = gaps.find(({ cause }) => cause === 'failed')?.message;
   const foreign = foreignFinalizers(namespace);
   const parts = [
     count > 0 && `${plural(count, 'object')} left: ${sample(names, count)}`,
     dead.length > 0 && `no answer from the API service ${sample(dead)}`,
     forbidden.length > 0 && `curfew lacks the permission to list ${sample(forbidden)}`,
-    failed.length > 0 && `could not list ${sample(failed)}`,
+    failed.length > 0 && `could not list ${sample(failed)} (${failure})`,
     foreign.length > 0 && `the namespace has the finalizer ${sample(foreign)}`,
     ...(forbidden.length > 0 ? complaints(namespace).map((each) => `Kubernetes says: ${each.slice(0, 300)}`) : []),
   ].filter(Boolean);

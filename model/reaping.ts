@@ -31,9 +31,12 @@ export function newReaper(startedAt: number): ReaperMemory {
   return { startedAt, record: {}, count: 0, names: [], deleted: 0, returning: [], returningCount: 0 };
 }
 
+export type Reach = Pick<ReaperMemory, 'cutoff' | 'draining'>;
+
 /** Pods from the second of the first delete pass on are left alone, so that a retry never chases replacements. */
-export function isQuarry(metadata: Metadata, cutoff: number | undefined): boolean {
-  return createdAt(metadata) < (cutoff ?? Infinity);
+export function isQuarry(metadata: Metadata, { cutoff = Infinity, draining }: Reach): boolean {
+  // An old pod that gets the label after the deleting is over is neither deleted nor waited for.
+  return createdAt(metadata) < cutoff && (!draining || metadata.deletionTimestamp !== undefined);
 }
 
 export interface ReaperDecision {

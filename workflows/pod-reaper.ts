@@ -62,7 +62,8 @@ async function tend(reap: Reap, desk: Desk<ReaperMemory>, letters: Letter[]): Pr
 
 /** Watches the pods beside the loop, and nudges it when none is left. */
 class Lookout {
-  private running?: { cutoff: number | undefined; scope: CancellationScope };
+  private running?: { reach: string; scope: CancellationScope };
+  private failing = false;
 
   constructor(
     private readonly reap: Reap,
@@ -70,20 +71,31 @@ class Lookout {
   ) {}
 
   follow(): void {
-    const { memory, status, inbox } = this.desk;
+    const { memory, status } = this.desk;
     const wanted = memory.uid !== undefined && !hasEnded(status.state) && status.state !== 'blocked';
-    if (wanted && this.running && this.running.cutoff === memory.cutoff) return;
+    const reach = `${memory.cutoff} ${memory.draining}`;
+    if (wanted && this.running?.reach === reach) return;
     this.running?.scope.cancel();
-    this.running = wanted ? { cutoff: memory.cutoff, scope: new CancellationScope() } : undefined;
-    const { running } = this;
-    running?.scope
-      .run(async () => {
-        const { problem } = await watching('Wait until the pods are gone').awaitPodsGone({ reap: this.reap, memory });
-        this.desk.board.warn(problem);
-        if (problem !== undefined) await sleep('10s', { summary: 'Watch again' });
-        this.running = undefined;
-        inbox.nudged = true;
-      })
-      .catch(() => {});
+    this.running = wanted ? { reach, scope: new CancellationScope() } : undefined;
+    this.running?.scope.run(() => this.watch(memory)).catch(() => {});
+  }
+
+  private async watch(memory: ReaperMemory): Promise<void> {
+    const watch = watching('Wait until the pods are gone').awaitPodsGone({ reap: this.reap, memory });
+    // A watch that works says nothing, so only its lasting shows that the last failure is over.
+    if (this.failing && !(await Promise.race([watch, sleep('5s', { summary: 'See if the watch holds' })]))) {
+      this.report(undefined);
+    }
+    const { problem } = await watch;
+    this.report(problem);
+    if (problem !== undefined) await sleep('10s', { summary: 'Watch again' });
+    this.running = undefined;
+    this.desk.inbox.nudged = true;
+  }
+
+  private report(problem: string | undefined): void {
+    this.failing = problem !== undefined;
+    this.desk.board.warn(problem);
+    this.desk.inbox.nudged = true;
   }
 }

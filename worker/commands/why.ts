@@ -56,23 +56,38 @@ function shellSafe(word: string): string {
   return /^[\w.:@][\w.:@-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
+/** Kubernetes removes these by itself, and removing one by hand only hides what it waits for. */
+const BUILT_IN_FINALIZERS = [
+  'foregroundDeletion',
+  'orphan',
+  'kubernetes.io/pvc-protection',
+  'batch.kubernetes.io/job-tracking',
+];
+
+function stepFor({ resource, objects }: Leftover, namespace: string): string {
+  const foreign = ({ finalizers }: Leftover['objects'][number]): string[] =>
+    finalizers.filter((each) => !BUILT_IN_FINALIZERS.includes(each));
+  const guarded = objects.find((each) => each.deleting && foreign(each).length > 0);
+  if (guarded) {
+    const patch = `kubectl patch ${resource} ${shellSafe(guarded.name)} -n ${namespace} --type merge -p '{"metadata":{"finalizers":null}}'`;
+    return `Bring back the controller that handles ${sample(foreign(guarded))}. If it is gone for good, remove by hand what it guards (a load balancer, a disk), then: ${patch}`;
+  }
+  if (objects.some(({ deleting }) => !deleting)) {
+    return 'Some objects have not been deleted yet. If that lasts, check kube-controller-manager, or set finalize.sweep.';
+  }
+  if (resource === 'pods') {
+    return `Pods are draining. If their node is gone for good: kubectl delete pods --all -n ${namespace} --force --grace-period 0`;
+  }
+  return `Kubernetes releases the ${resource} once what uses them is gone. If that lasts, check kube-controller-manager.`;
+}
+
 function stepsFor(
   namespace: Namespace,
   { remaining, deadServices, unlisted, finalizers }: Findings,
   settings: Settings,
 ): string[] {
   const { name } = namespace.metadata;
-  const steps = remaining.map(({ resource, objects }) => {
-    const guarded = objects.find((each) => each.deleting && each.finalizers.length > 0);
-    if (guarded) {
-      const patch = `kubectl patch ${resource} ${shellSafe(guarded.name)} -n ${name} --type merge -p '{"metadata":{"finalizers":null}}'`;
-      return `Bring back the controller that handles ${sample(guarded.finalizers)}. If it is gone for good, remove by hand what it guards (a load balancer, a disk), then: ${patch}`;
-    }
-    if (resource === 'pods' && objects.every(({ deleting }) => deleting)) {
-      return `Pods are draining. If their node is gone for good: kubectl delete pods --all -n ${name} --force --grace-period 0`;
-    }
-    return 'Some objects have not been deleted yet. If that lasts, check kube-controller-manager, or set finalize.sweep.';
-  });
+  const steps = remaining.map((leftover) => stepFor(leftover, name));
   for (const { name: service, service: backend } of deadServices) {
     steps.push(
       `Repair ${backend ? `the Service ${backend}` : service}, or if it was uninstalled: kubectl delete apiservice ${service}`,
