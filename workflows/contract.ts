@@ -70,16 +70,14 @@ export interface StartOptions {
   workflowId: string;
   taskQueue: string;
   staticSummary: string;
-  workflowTaskTimeout: number;
 }
 
+/** The workflow task timeout stays at Temporal's 10 s. With less, a worker short of CPU redoes tasks without end. */
 export function startOptionsOf(cluster: string, subject: Subject): StartOptions {
   return {
     workflowId: workflowIdOf(cluster, subject),
     taskQueue: taskQueueOf(cluster),
     staticSummary: summaryOf(subject),
-    // A task that dies with its worker is handed on only after this long; the default is 10 seconds.
-    workflowTaskTimeout: 2500,
   };
 }
 
