@@ -39,6 +39,6 @@ function run(step, command) {
   process.exit(1);
 }
 
-if (!dependenciesAreCurrent()) run('Installing dependencies', 'npm ci --include=dev --no-audit --no-fund');
+if (!dependenciesAreCurrent()) run('Installing dependencies', 'npm ci --include=dev --prefer-offline --no-audit --no-fund');
 // `npm ci` has built already, through `prepare`, unless npm is set to ignore scripts.
 if (!buildIsCurrent()) run('Building', 'node scripts/build.js');

@@ -14,16 +14,15 @@ export interface DevData {
 }
 
 /** Claims the data folder of `curfew dev` for this process, creating it if need be. */
-export function openDevData(dataDir: string | undefined, context: string | undefined): DevData {
-  const root = resolve(dataDir || process.env.CURFEW_DATA_DIR || join(envPaths('curfew', { suffix: '' }).data, 'dev'));
+export function openDevData(dataDir: string | undefined, real?: { context: string; uid: string }): DevData {
+  const root = resolve(dataDir || join(envPaths('curfew', { suffix: '' }).data, 'dev'));
   try {
     checkFormat(root);
     const lock = tryLock(join(root, 'lock'));
     if (!lock.release) throw new Error(`another curfew dev (process ${lock.holder}) is using it`);
 
-    // A worker refuses a Temporal database that knows its cluster's name as another cluster.
-    const name =
-      context === undefined ? 'sandbox' : `context-${context.replace(/\W+/g, '-').slice(-40)}-${digest(context)}`;
+    // Each cluster gets a Temporal database of its own, even one that was made again under an old context's name.
+    const name = real ? `context-${real.context.replace(/\W+/g, '-').slice(-40)}-${digest(real.uid)}` : 'sandbox';
     const folder = join(root, name);
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     return { folder, release: lock.release };

@@ -1,6 +1,10 @@
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { join } from 'node:path';
+import { Cluster } from '../activities/kube/cluster.js';
+import { type Progress, startProgress } from '../client/cli/progress.js';
+import { messageOf, quote } from '../model/text.js';
+import { identify } from './binding.js';
 import { openDevData } from './dev-data.js';
 import { narrateExample } from './dev-example.js';
 import { forgetOtherTemporal, shellWord, writeShellScript } from './dev-shell.js';
@@ -8,7 +12,6 @@ import { createLogger } from './logger.js';
 import { CONTROL_PLANE_PROGRAMS, startControlPlane } from './sandbox/control-plane.js';
 import { listenProblem, LOOPBACK } from './sandbox/loopback.js';
 import { findPrograms } from './sandbox/programs.js';
-import { type Progress, startProgress } from '../client/cli/progress.js';
 import { startTemporal } from './sandbox/temporal.js';
 import { startService } from './service.js';
 import { loadSettings } from './settings.js';
@@ -31,7 +34,7 @@ export async function runDev(options: DevOptions): Promise<void> {
   const { context, port = 7233, uiPort = 8233 } = options;
   const settings = loadSettings({ config: options.config, cluster: options.cluster, allow: options.allow });
   const { cluster } = settings;
-  const data = openDevData(options.dataDir, context);
+  const data = openDevData(options.dataDir, context === undefined ? undefined : await reach(context));
   const { folder } = data;
   const progress = startProgress();
   const life = watchLife(progress);
@@ -63,6 +66,11 @@ export async function runDev(options: DevOptions): Promise<void> {
       kube: plane ? { kubeconfig: plane.workerKubeconfig } : { context },
       temporal: target,
       logger: createLogger({ file: workerLog }),
+      // No other worker shares this database, and the sandbox is a new cluster if its etcd folder was deleted.
+      rebind: true,
+      signal: life.signal,
+    }).catch((error: unknown) => {
+      throw life.failure() ?? error;
     });
     started.push(service);
     service.stopped.then(() => life.end(), life.end);
@@ -131,7 +139,21 @@ function watchLife(progress: Progress) {
     if (!signal.aborted) await once(signal, 'abort');
     if (failure) throw failure;
   }
-  return { signal, begin, end };
+  return { signal, begin, end, failure: () => failure };
+}
+
+/** A worker waits for its cluster for ever; a person at a terminal wants to be told. */
+async function reach(context: string): Promise<{ context: string; uid: string }> {
+  if (!context) throw new Error('--context is empty. Name a context, or leave the flag out to use the sandbox.');
+  const cluster = Cluster.connect({ context });
+  try {
+    return { context, uid: (await identify(cluster)).uid };
+  } catch (error) {
+    const advice = 'Check it with kubectl, or leave out --context to use the sandbox.';
+    throw new Error(`cannot use the context ${quote(context)}: ${messageOf(error).replace(/\.$/, '')}. ${advice}`);
+  } finally {
+    cluster.close();
+  }
 }
 
 async function checkPorts(port: number, uiPort: number): Promise<void> {
