@@ -39,6 +39,8 @@ function run(step, command) {
   process.exit(1);
 }
 
-if (!dependenciesAreCurrent()) run('Installing dependencies', 'npm ci --include=dev --prefer-offline --no-audit --no-fund');
+// As `prepare`, it runs inside an install already. `npx curfew` runs `prepare` every time, so that must be cheap.
+if (process.env.npm_lifecycle_event !== 'prepare' && !dependenciesAreCurrent())
+  run('Installing dependencies', 'npm ci --include=dev --prefer-offline --no-audit --no-fund');
 // `npm ci` has built already, through `prepare`, unless npm is set to ignore scripts.
 if (!buildIsCurrent()) run('Building', 'node scripts/build.js');

@@ -131,6 +131,11 @@ function watchLife(progress: Progress) {
       process.exit(128 + constants.signals[name]);
     });
   }
+  if (['start', 'npx'].includes(process.env.npm_lifecycle_event ?? '')) {
+    // npm hands a SIGTERM to the shell between us, which dies without passing it on.
+    const shell = process.ppid;
+    setInterval(() => process.ppid === shell || process.kill(process.pid, 'SIGTERM'), 500).unref();
+  }
   // A closed terminal or pipe must not cut the orderly stop short.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 

@@ -74,8 +74,10 @@ describe('with the sandbox', () => {
   });
 
   test("deletes a namespace at the deadline to which Temporal's own CLI extended it", async () => {
-    const first = Date.parse(JSON.parse(await dev.shell('curfew up short --timeout 10s --json')).deadline);
-    await dev.shell(`temporal workflow signal --workflow-id default.namespace.short --name extend --input '"4s"'`);
+    const up = await dev.shell(`
+      curfew up short --timeout 10s --json
+      temporal workflow signal --workflow-id default.namespace.short --name extend --input '"4s"' >&2`);
+    const first = Date.parse(JSON.parse(up).deadline);
     await until(async () => (await deadlineOf(dev, 'short')) === first + 4000);
     expect(await deletionTimeOf(dev, 'short')).toBeGreaterThanOrEqual(wholeSecond(first + 4000));
   });
@@ -145,6 +147,14 @@ test('leaves no process after Ctrl-C in the middle of starting', async () => {
   const children = dev.children();
   expect(await dev.signal('SIGINT')).toBe(130);
   await until(() => !children.some(({ pid }) => isRunning(pid)));
+});
+
+test('ends with the npm start that ran it', async () => {
+  const npm = await spawnDev(['sh', '-c', 'npm_lifecycle_event=start "$@"; exit', 'sh', ...CURFEW], join(root, 'npm'));
+  await npm.printed(/Starting Temporal/);
+  const [dev] = npm.children();
+  process.kill(npm.pid, 'SIGTERM');
+  await until(() => !isRunning(dev!.pid));
 });
 
 test.each(['--port', '--ui-port'])('names a %s that is in use', async (flag) => {

@@ -67,7 +67,7 @@ describe('what npm start runs first', () => {
   }
 
   beforeAll(async () => {
-    write(at('package.json'), { name: 'small', type: 'module', scripts: { prepare: 'node scripts/build.js' } });
+    write(at('package.json'), { name: 'small', type: 'module', scripts: { prepare: 'node scripts/ready.js' } });
     write(at('tsconfig.json'), { include: ['model'] });
     write(at('model/rule.ts'), '');
     write(at('scripts/ready.js'), readFileSync('scripts/ready.js', 'utf8'));
@@ -81,9 +81,9 @@ describe('what npm start runs first', () => {
   });
 
   test('installs in a fresh clone, and again when the lock has moved on', async () => {
-    expect(await steps()).toEqual(['Installing']);
+    expect(await steps()).toContain('Installing');
     await lockDependency('2.0.0');
-    expect(await steps()).toEqual(['Installing']);
+    expect(await steps()).toContain('Installing');
   });
 
   test('does nothing after a plain npm ci', async () => {

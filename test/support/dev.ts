@@ -1,5 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { promisify } from 'node:util';
+import { killWithThisProcess } from '../../worker/sandbox/child.js';
 import { freePort } from '../../worker/sandbox/loopback.js';
 import { isolatedEnv } from './cli.js';
 import { listProcesses } from './processes.js';
@@ -13,6 +14,7 @@ export async function spawnDev(curfew: string[], dataDir: string, flags: string[
   const ports = ['--port', String(await freePort()), '--ui-port', String(await freePort())];
   const args = [...curfew.slice(1), 'dev', '--data-dir', dataDir, ...ports, ...flags];
   const child = spawn(curfew[0]!, args, { env, detached: true });
+  child.on('close', killWithThisProcess(child.pid!));
   let output = '';
   let closed = false;
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
@@ -26,6 +28,7 @@ export async function spawnDev(curfew: string[], dataDir: string, flags: string[
   }
 
   return {
+    pid: child.pid!,
     exited,
     printed,
     output: () => output,

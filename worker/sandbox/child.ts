@@ -52,7 +52,7 @@ export function spawnChild({ program, args, env, logFile }: Command): Child {
 }
 
 /** No handler runs on SIGKILL, but the kernel closes our pipes: a shell waits on one. Returns what calls it off. */
-function killWithThisProcess(group: number): () => void {
+export function killWithThisProcess(group: number): () => void {
   const guard = spawn('/bin/sh', ['-c', `read -r _ || kill -s KILL -- -${group}`], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
