@@ -154,7 +154,7 @@ describe('with settings, and a dead metrics API that keeps namespaces Terminatin
     await upgradeTo({ settings, 'rbac.listEverything': true });
     await stack.curfew.finalize('pr-1');
     await objects.untilGone('pr-1');
-    expect(await permissionCheck()).toMatchObject({ code: 0, result: 'ok' });
+    await objects.untilEvent('pr-1', 'NamespaceFinalization');
   });
 
   test('with rbac.deleteEverything, the sweep does the job of a stopped namespace controller', async () => {
