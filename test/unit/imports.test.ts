@@ -1,0 +1,31 @@
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { launch } from '../support/cli.js';
+
+test('the linter holds imports to one direction', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'curfew-lint-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  cpSync('.oxlintrc.json', join(folder, '.oxlintrc.json'));
+  const imports = {
+    'model/bad-ours.ts': "{ a } from '../client/index.js'",
+    'model/bad-node.ts': "{ a } from 'node:fs'",
+    'workflows/bad-value.ts': "{ a } from '../activities/index.js'",
+    'workflows/good-type.ts': "type { a } from '../activities/index.js'",
+    'activities/bad.ts': "{ a } from '../workflows/contract.js'",
+    'client/bad-worker.ts': "{ a } from '../worker/service.js'",
+    'client/bad-workflow.ts': "{ a } from '../workflows/desk.js'",
+    'client/good-contract.ts': "{ a } from '../workflows/contract.js'",
+  };
+  for (const [file, clause] of Object.entries(imports)) {
+    mkdirSync(join(folder, file, '..'), { recursive: true });
+    writeFileSync(join(folder, file), `import ${clause};\nexport type B = typeof a;\n`);
+  }
+  const args = ['--config', join(folder, '.oxlintrc.json'), '--format', 'json', folder];
+  const { json } = await launch(resolve('node_modules/.bin/oxlint'), args).done;
+  const flagged = json.diagnostics
+    .filter(({ code }: { code: string }) => code.includes('no-restricted-imports'))
+    .map(({ filename }: { filename: string }) => filename.split('/').slice(-2).join('/'));
+  expect(new Set(flagged)).toEqual(new Set(Object.keys(imports).filter((file) => file.includes('bad'))));
+});
