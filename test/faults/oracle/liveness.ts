@@ -1,0 +1,55 @@
+// Nothing forgotten: judged from what is left once the faults have stopped.
+import type { Ledger, ReaperLife } from '../ledger.js';
+import { deadlineOf, isEphemeral, type Metadata } from './deadline.js';
+import { wholeSecond } from './promises.js';
+import { reaperDeadline, type Violation } from './safety.js';
+
+export interface Remains {
+  namespaces: Metadata[];
+  pods: Metadata[];
+  configMaps: Metadata[];
+  /** The ids of the open workflows. */
+  workflows: string[];
+}
+
+const has = (objects: Metadata[], namespace: string, name: string) =>
+  objects.some((each) => each.namespace === namespace && each.name === name);
+
+/** The pods that a reaper owes: none if it never started, or if the database that it lived in was wiped. */
+function podsOwed(reaper: ReaperLife, { wipes }: Ledger) {
+  const { sentAt, ack } = reaper.requests[0]!;
+  if (!ack || wipes.some((wipe) => wipe.to >= sentAt)) return [];
+  return reaper.pods.filter(({ createdAt }) => createdAt < wholeSecond(reaperDeadline(reaper)));
+}
+
+/** All that still has to happen. Whatever has a deadline counts, so ask again until the last one is well past. */
+export function judgeLiveness(remains: Remains, ledger: Ledger): Violation[] {
+  const violations: Violation[] = [];
+  const forgotten = (subject: string, detail: string) => violations.push({ rule: 'forgotten', subject, detail });
+  const mayBeOpen = new Set(['default.binding']);
+
+  for (const metadata of remains.namespaces) {
+    const { name, deletionTimestamp } = metadata;
+    if (!isEphemeral(metadata)) continue;
+    const workflowId = `default.namespace.${name}`;
+    mayBeOpen.add(workflowId);
+    // A protected namespace carries the label and has not opted in.
+    if (!ledger.namespaces.some((life) => life.name === name)) continue;
+    const deadline = deadlineOf(metadata, ledger.settings);
+    if (deletionTimestamp) forgotten(`namespace ${name}`, `Terminating since ${deletionTimestamp}`);
+    else if (deadline < Infinity) forgotten(`namespace ${name}`, `due at ${new Date(deadline).toISOString()}`);
+    else if (!remains.workflows.includes(workflowId)) forgotten(`namespace ${name}`, 'it has no workflow');
+  }
+  for (const reaper of ledger.reapers) {
+    for (const { name } of podsOwed(reaper, ledger)) {
+      if (has(remains.pods, reaper.namespace, name)) forgotten(`pods ${reaper.namespace}/${name}`, 'not reaped');
+    }
+  }
+  for (const { namespace, name, uses } of ledger.configMaps) {
+    if (!has(remains.configMaps, namespace, name)) continue;
+    mayBeOpen.add(`default.config.${namespace}`);
+    if (uses.every(({ to }) => to !== undefined)) forgotten(`configmaps ${namespace}/${name}`, 'unused, not collected');
+  }
+  for (const id of remains.workflows) if (!mayBeOpen.has(id)) forgotten(`workflow ${id}`, 'open, with nothing to do');
+  return violations;
+}

@@ -1,0 +1,81 @@
+// What each acknowledgement entitles its sender to, and which other requests may take that back.
+import type { Ledger, Period, Request } from '../ledger.js';
+
+/** `run` is a deadline that the end of the run moves; `keep` and `hold` outlast that. */
+type Strength = 'run' | 'keep' | 'hold';
+
+export interface Promised {
+  request: Request;
+  notBefore: number;
+}
+
+export const wholeSecond = (at: number) => Math.floor(at / 1000) * 1000;
+
+const within = (at: number, period: Period) => period.from <= at && at <= period.to;
+
+function claimsOf(request: Request, { settings, outages }: Ledger): [Strength, number][] {
+  const { type, sentAt, span = 0, until, ack } = request;
+  const claims: [Strength, number][] = ack?.deadline === undefined ? [] : [['run', ack.deadline]];
+  // An extension counts from when a worker applies it.
+  const appliedAt = outages.find((outage) => within(sentAt, outage))?.to ?? sentAt;
+  if (type === 'extend') claims.push(['keep', until ?? appliedAt + span]);
+  if (type === 'cancel') claims.push(['hold', until ?? Infinity]);
+  if (type === 'up') claims.push(['run', sentAt + span]);
+  if (type === 'done' || type === 'finish') claims.push(['run', sentAt + settings.grace]);
+  return request.stale ? [] : claims;
+}
+
+/** The earliest deadline that `other` can leave of a claim. */
+function cutBy(other: Request, strength: Strength, grace: number) {
+  if (other.stale) return Infinity;
+  if (other.type === 'expire') return other.sentAt;
+  if (other.type === 'resume' && strength !== 'keep') return other.sentAt + grace;
+  if (strength !== 'run') return Infinity;
+  if (other.type === 'up') return other.sentAt + other.span!;
+  return other.type === 'done' || other.type === 'finish' ? other.sentAt + grace : Infinity;
+}
+
+/** Whether `request` certainly has the last word over `other`. */
+function overrules(request: Request, other: Request) {
+  if (other.type === 'finish') return request.type === 'up' && other.driverCreatedAt! < wholeSecond(request.sentAt);
+  if (other.type === 'expire' && !['extend', 'cancel', 'up'].includes(request.type)) return false;
+  // An annotation neither waits its turn behind a signal nor removes an expiry.
+  if (request.via === 'cluster' && (other.ack?.stored || other.type === 'expire')) return false;
+  // A run ends once: a second report does not move it.
+  if (other.type === 'done' && request.type !== 'up') return false;
+  return other.ack !== undefined && other.ack.at <= request.sentAt;
+}
+
+export interface Deletion {
+  at: number;
+  /** The deadline that it had without the requests that were still on their way. */
+  deadline: number;
+  undeletable?: Period;
+}
+
+/** The signal guarantee, which a driver's finish shares. What curfew itself answered always binds. */
+function binds({ type, ack, sentAt }: Request, deletion: Deletion, { outages, wipes }: Ledger) {
+  if (!ack) return false;
+  if (!ack.stored && type !== 'finish') return true;
+  if (ack.stored && wipes.some((wipe) => wipe.to >= sentAt && wipe.from < deletion.at)) return false;
+  if (ack.at < deletion.deadline) return true;
+  const pauses = type === 'extend' || type === 'cancel' ? [...outages, deletion.undeletable] : [];
+  return pauses.some((pause) => pause && within(ack.at, pause) && pause.to < deletion.at);
+}
+
+/** The promises that this deletion had to keep, one for each acknowledgement that binds. */
+export function promisesTo(requests: Request[], deletion: Deletion, ledger: Ledger): Promised[] {
+  const promises: Promised[] = [];
+  let { deadline } = deletion;
+  for (const request of requests) {
+    const claims = claimsOf(request, ledger);
+    if (claims.length === 0 || !binds(request, { ...deletion, deadline }, ledger)) continue;
+    const others = requests.filter((other) => other !== request && !overrules(request, other));
+    const left = claims.map(([strength, at]) =>
+      Math.min(at, ...others.map((other) => cutBy(other, strength, ledger.settings.grace))),
+    );
+    promises.push({ request, notBefore: Math.max(...left) });
+    deadline = Math.max(deadline, ...left);
+  }
+  return promises;
+}

@@ -1,0 +1,149 @@
+// One fault run: a workload and faults side by side, then quiet, then the oracle's verdict.
+import { cpSync, mkdtempSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Stack, startStack } from '../support/stack.js';
+import { diceFor } from './dice.js';
+import { FAULT_NAMES, planFaults, type Scene } from './faults.js';
+import { emptyLedger } from './ledger.js';
+import { buildMutant, type Mutant } from './mutants.js';
+import { judgeLiveness, type Remains } from './oracle/liveness.js';
+import { judgeSafety, type Violation } from './oracle/safety.js';
+import { furnish } from './workload/decoys.js';
+import { SCRIPT_NAMES, workload } from './workload/index.js';
+import { SETTINGS, sleepUntil, WORKER_SETTINGS } from './world.js';
+
+export interface RunOptions {
+  seed: number;
+  lifecycles: number;
+  faults: number;
+  /** Over how long both are spread. */
+  seconds: number;
+  /** Names of scripts and faults. Naming one of either kind leaves out the others of that kind. */
+  only?: string[];
+  mutant?: Mutant;
+  onProgress?: (line: string) => void;
+}
+
+type Counts = Record<string, number>;
+
+/** How long after the last request everything must be gone: the longest extension, back-offs and termination. */
+const SETTLING_TIME = 120_000;
+
+/** A generous length for the average script. */
+const SCRIPT_SECONDS = 10;
+
+export const total = (counts: Counts) => Object.values(counts).reduce((sum, count) => sum + count, 0);
+
+async function remainsOf({ kube, client }: Stack): Promise<Remains> {
+  const metadataOf = async (resource: string) =>
+    (await kube.list(`/api/v1/${resource}`)).map(({ metadata }: { metadata: unknown }) => metadata);
+  const workflows = [];
+  for await (const { workflowId } of client.workflow.list({ query: "ExecutionStatus = 'Running'" })) {
+    workflows.push(workflowId);
+  }
+  const [namespaces, pods, configMaps] = await Promise.all(['namespaces', 'pods', 'configmaps'].map(metadataOf));
+  return { namespaces, pods, configMaps, workflows };
+}
+
+function keepLogs({ dir }: Stack, records: object) {
+  const folder = mkdtempSync(join(tmpdir(), 'curfew-faults-'));
+  const isLog = (path: string) =>
+    statSync(path).isDirectory()
+      ? !['credentials', 'etcd', 'mutant'].includes(basename(path))
+      : /\.(log|db|db-wal)$/.test(path);
+  cpSync(dir, folder, { recursive: true, filter: isLog });
+  writeFileSync(join(folder, 'run.json'), JSON.stringify(records, undefined, 1));
+  return folder;
+}
+
+export async function runFaults(options: RunOptions) {
+  const stack = await startStack({ proxy: true });
+  try {
+    return await runOn(stack, options);
+  } finally {
+    await stack.stop();
+  }
+}
+
+async function runOn(stack: Stack, options: RunOptions) {
+  const { seed, seconds, only = [], mutant, onProgress = () => {} } = options;
+  const among = (names: string[]) => (name: string) => only.includes(name) || !only.some((it) => names.includes(it));
+  const main = mutant && buildMutant(mutant, join(stack.dir, 'mutant'));
+  const lifecycles: Counts = {};
+  const faults: Counts = {};
+  const timeline: { kind: string; from: string; to: string }[] = [];
+  const problems: string[] = [];
+  const noteProblem = (error: Error) => void problems.push(error.message);
+
+  const startWorker = async () => {
+    const worker = await stack.startWorker({ settings: WORKER_SETTINGS, main });
+    void worker.ended.then(({ how }) => how.includes('SIGKILL') || problems.push(`a worker ${how}`));
+    return worker;
+  };
+  const scene: Scene = {
+    stack,
+    ledger: emptyLedger(SETTINGS),
+    live: new Set(),
+    delayed: new Set(),
+    windingDown: false,
+    began: (kind) => void (lifecycles[kind] = (lifecycles[kind] ?? 0) + 1),
+    workers: await Promise.all([startWorker(), startWorker()]),
+    startWorker,
+  };
+  await furnish(scene, diceFor(seed, 'decoys'));
+
+  const startedAt = Date.now();
+  const slot = (index: number, count: number) => sleepUntil(startedAt + (index / count) * seconds * 1000);
+  const judge = () => judgeSafety(stack.audit(), scene.ledger);
+  // A mutant has shown what it was made for at its first violation.
+  const isCaught = () => mutant !== undefined && judge().violations.length > 0;
+
+  const lanes = planFaults(seed, options.faults, among(FAULT_NAMES)).map(async (lane) => {
+    for (const [index, { kind, inject }] of lane.entries()) {
+      await slot(index + 1, lane.length + 1);
+      if (isCaught()) return;
+      const from = new Date().toISOString();
+      await inject(scene);
+      timeline.push({ kind, from, to: new Date().toISOString() });
+      faults[kind] = (faults[kind] ?? 0) + 1;
+      onProgress(`${Math.round((Date.now() - startedAt) / 1000)} s: ${total(lifecycles)} lifecycles; ${kind}`);
+    }
+  });
+  let injecting = true;
+  void Promise.all(lanes.map((lane) => lane.catch(noteProblem))).then(() => (injecting = false));
+
+  // The workload lasts as long as the faults do, so that each has something to hit.
+  const scripts = new Set<Promise<unknown>>();
+  // On a busy machine the run takes longer, instead of burying the workers.
+  const atOnce = Math.ceil((options.lifecycles / seconds) * SCRIPT_SECONDS);
+  let started = 0;
+  for (const { script, start } of workload(seed, among(SCRIPT_NAMES))) {
+    if (!injecting && (started >= options.lifecycles || isCaught())) break;
+    const running = start(scene).catch(noteProblem);
+    scripts.add(running);
+    void running.then(() => scripts.delete(running));
+    if (scripts.size >= atOnce) await Promise.race(scripts);
+    await slot(script === 'decoy' ? started : ++started, options.lifecycles);
+  }
+  scene.windingDown = true;
+  await Promise.all(scripts);
+
+  const giveUpAt = Date.now() + SETTLING_TIME;
+  let owed: Violation[] = [];
+  while (!isCaught()) {
+    owed = judgeLiveness(await remainsOf(stack), scene.ledger);
+    if (owed.length === 0 || Date.now() > giveUpAt) break;
+    onProgress(`settling: ${owed.length} to go, such as ${owed[0]!.subject}`);
+    await sleep(1000);
+  }
+
+  const safety = judge();
+  const violations = isCaught() ? safety.violations : [...safety.violations, ...owed];
+  if (total(lifecycles) < options.lifecycles) problems.push(`fewer than ${options.lifecycles} lifecycles began`);
+  if (total(faults) < options.faults) problems.push(`fewer than ${options.faults} faults were injected`);
+  const result = { ...safety, lifecycles, faults, violations, problems };
+  const failed = violations.length + problems.length > 0;
+  return { ...result, logs: failed ? keepLogs(stack, { options, result, timeline, ledger: scene.ledger }) : undefined };
+}

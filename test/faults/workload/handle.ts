@@ -1,0 +1,77 @@
+// Sends requests to one namespace or reaper, and enters each in the ledger before it leaves.
+import type { Receipt, Target } from '../../../client/index.js';
+import { namespacePath } from '../../support/objects.js';
+import type { Request } from '../ledger.js';
+import type { World } from '../world.js';
+
+type Steering = 'extend' | 'cancel' | 'resume' | 'expire' | 'done';
+type Terms = Pick<Request, 'span' | 'until' | 'stale'>;
+
+const STANDING = ['waiting', 'grace', 'held'];
+
+export const iso = (at: number) => new Date(at).toISOString();
+
+export class Handle {
+  /** The sender's best guess, for aiming a request at the last moment. */
+  deadline = 0;
+
+  constructor(
+    readonly world: World,
+    readonly target: Target,
+    readonly life: { name: string; uid?: string; requests: Request[] },
+  ) {}
+
+  /** Returns the acknowledgement, or undefined: a failure is part of the run. */
+  async enter(entry: Omit<Request, 'sentAt'>, send: () => Promise<Omit<Request['ack'] & {}, 'at'> | undefined>) {
+    const request: Request = { ...entry, sentAt: Date.now() };
+    this.life.requests.push(request);
+    const answer = await send().catch(() => undefined);
+    request.ack = answer && { ...answer, at: Date.now() };
+    if (answer) this.deadline = answer.deadline ?? Math.max(this.deadline, entry.until ?? 0);
+    return request.ack;
+  }
+
+  read({ stored, state, deadline }: Pick<Receipt, 'state' | 'deadline'> & { stored?: boolean }) {
+    return { stored, deadline: !stored && deadline && STANDING.includes(state) ? Date.parse(deadline) : undefined };
+  }
+
+  steer(type: Steering, via: 'update' | 'signal', terms: Terms = {}, extra: object = {}) {
+    const { curfew, client } = this.world.stack;
+    const { target, life } = this;
+    const { span, until } = terms;
+    // The UID keeps a late request away from the next namespace of this name.
+    const input = { uid: life.uid, by: span && `${span}ms`, until: until && iso(until), ...extra };
+    return this.enter({ type, via, ...terms }, async () => {
+      if (via === 'update') return this.read(await curfew[type](target as string, input as never));
+      const id = typeof target === 'string' ? `namespace.${target}` : `reaper.${target.namespace}.${target.name}`;
+      const argument = type === 'extend' && span ? input.by : input;
+      await client.withDeadline(Date.now() + 5000, () =>
+        client.workflow.getHandle(`default.${id}`).signal(type, argument),
+      );
+      return { stored: true };
+    });
+  }
+
+  /** Changes the namespace as kubectl would. False if it is going or gone. */
+  async edit(changes: (annotations: Record<string, string>) => object) {
+    const { kube } = this.world.stack;
+    const path = namespacePath(this.life.name);
+    const { uid, resourceVersion, deletionTimestamp, annotations = {} } = (await kube.get(path))?.metadata ?? {};
+    if (uid !== this.life.uid || deletionTimestamp) return false;
+    await kube.patch(path, { metadata: { resourceVersion, ...changes(annotations) } });
+    return true;
+  }
+
+  annotate(type: Steering, until: number | undefined, values: (annotations: Record<string, string>) => object) {
+    return this.enter({ type, via: 'cluster', until }, async () =>
+      (await this.edit((annotations) => ({ annotations: values(annotations) }))) ? {} : undefined,
+    );
+  }
+
+  /** Raises keep-until by hand, and never lowers it. */
+  keepUntil(until: number) {
+    return this.annotate('extend', until, ({ 'curfew/keep-until': kept = iso(0) }) => ({
+      'curfew/keep-until': iso(Math.max(until, Date.parse(kept))),
+    }));
+  }
+}

@@ -1,0 +1,54 @@
+import { namespacePath, podSpec } from '../../support/objects.js';
+import type { Dice } from '../dice.js';
+import type { ReaperLife } from '../ledger.js';
+import { create, insist, type World } from '../world.js';
+import { Handle } from './handle.js';
+import { expireEarly, extendAtRandom, holdForAWhile, whileLive } from './steps.js';
+
+/** Not ephemeral: the workers' `allow` list lets reapers in. */
+export const POD_HOSTS = ['host-0', 'host-1', 'host-2'];
+
+export class Reaper extends Handle {
+  declare readonly life: ReaperLife;
+
+  constructor(world: World, name: string, namespace: string) {
+    const life: ReaperLife = { name, namespace, pods: [], requests: [] };
+    super(world, { kind: 'reaper', name, namespace }, life);
+  }
+
+  async addPod() {
+    const { name, namespace, pods } = this.life;
+    const pod = { name: `${name}-${pods.length}`, createdAt: Infinity };
+    pods.push(pod);
+    const object = { metadata: { name: pod.name, labels: { reaper: name } }, spec: podSpec() };
+    const { creationTimestamp } = await create(this.world, `${namespacePath(namespace)}/pods`, object);
+    pod.createdAt = Date.parse(creationTimestamp);
+  }
+
+  async begin(lifetime: number) {
+    const { name, namespace } = this.life;
+    const input = { name, namespace, selector: `reaper=${name}`, lifetime: `${lifetime}ms` };
+    await this.addPod();
+    this.world.ledger.reapers.push(this.life);
+    const started = await this.enter({ type: 'reap', via: 'update', span: lifetime }, async () =>
+      this.read(await insist(`the reaper ${name}`, () => this.world.stack.curfew.reap(input))),
+    );
+    if (!started) throw new Error(`the reaper ${name} could not be started`);
+    this.world.began('reaper');
+  }
+}
+
+const SCRIPTS: Record<string, (reaper: Reaper, dice: Dice) => Promise<unknown>> = {
+  'reaper-extended': (reaper, dice) => Promise.all([reaper.addPod(), extendAtRandom(reaper, dice)]),
+  'reaper-held': holdForAWhile,
+  'reaper-expired': expireEarly,
+  'reaper-joined': (reaper) => reaper.addPod(),
+};
+
+export const REAPER_SCRIPTS = Object.keys(SCRIPTS);
+
+export async function liveReaper(world: World, script: string, name: string, dice: Dice) {
+  const reaper = new Reaper(world, name, dice.pick(POD_HOSTS));
+  await reaper.begin(dice.between(3000, 7000));
+  await whileLive(reaper, () => SCRIPTS[script]!(reaper, dice));
+}

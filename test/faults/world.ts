@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KubeError } from '../support/kube.js';
+import type { Stack } from '../support/stack.js';
+import { until } from '../support/wait.js';
+import type { Ledger } from './ledger.js';
+import type { Handle } from './workload/handle.js';
+
+/** What the workload and the faults share. */
+export interface World {
+  stack: Stack;
+  ledger: Ledger;
+  /** Namespaces and reapers whose scripts are under way. */
+  live: Set<Handle>;
+  /** Set when the faults have stopped: scripts skip what they can. */
+  windingDown: boolean;
+  /** Counts a lifecycle that has begun. */
+  began(kind: string): void;
+}
+
+export const SETTINGS = { timeout: 6000, grace: 2000, minAge: 4000 };
+
+export const WORKER_SETTINGS = {
+  allow: ['host-*'],
+  protect: ['protected-*'],
+  defaults: { timeout: `${SETTINGS.timeout}ms`, grace: `${SETTINGS.grace}ms` },
+  configGc: { minAge: `${SETTINGS.minAge}ms` },
+  watch: { timeout: '5s', repair: '3s' },
+};
+
+export const sleepUntil = (at: number) => sleep(Math.max(0, at - Date.now()));
+
+/** Tries again through any fault. */
+export const insist = <T>(what: string, attempt: () => T | Promise<T>) =>
+  until(attempt, { timeout: 120_000, interval: 400, what });
+
+/** Creates an object although the API server may die before it answers. `replaces` is the UID of a namesake. */
+export function create(
+  { stack: { kube } }: World,
+  path: string,
+  object: { metadata: { name: string } },
+  replaces = '',
+) {
+  const { name } = object.metadata;
+  return insist(`${path}/${name} to be created`, async () => {
+    const { metadata } = await kube.post(path, object).catch((error: unknown) => {
+      if (error instanceof KubeError && error.code === 409) return kube.get(`${path}/${name}`);
+      throw error;
+    });
+    return metadata.uid !== replaces && metadata;
+  });
+}
