@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action, ProxiedRequest } from '../support/proxy.js';
 import type { TestWorker } from '../support/stack.js';
 import { type Dice, diceFor } from './dice.js';
-import { Ephemeral, PROVOCATION_SPAN } from './workload/namespaces.js';
+import { Ephemeral } from './workload/namespaces.js';
 import { POD_HOSTS, Reaper } from './workload/reapers.js';
 import { insist, sleepUntil, type World } from './world.js';
 
@@ -27,7 +27,7 @@ const outage: Fault = async (scene, dice, name) => {
   const period = { from: Date.now(), to: Infinity };
   scene.ledger.outages.push(period);
 
-  const terms = { span: PROVOCATION_SPAN };
+  const terms = { span: scene.provocationSpan };
   const bystanders = dice.shuffle([...scene.live]).slice(0, 8);
   await Promise.all(bystanders.map((each) => each.steer('extend', 'signal', { span: 4000 })));
   await early.steer('extend', 'signal', terms);

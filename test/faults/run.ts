@@ -88,6 +88,8 @@ async function runOn(stack: Stack, options: RunOptions) {
     live: new Set(),
     delayed: new Set(),
     windingDown: false,
+    // A mutant must delete inside it however busy the machine is, and nobody waits for its end.
+    provocationSpan: mutant ? 60_000 : 8000,
     began: (kind) => void (lifecycles[kind] = (lifecycles[kind] ?? 0) + 1),
     workers: await Promise.all([startWorker(), startWorker()]),
     startWorker,

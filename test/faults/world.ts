@@ -13,6 +13,8 @@ export interface World {
   live: Set<Handle>;
   /** Set when the faults have stopped: scripts skip what they can. */
   windingDown: boolean;
+  /** How far the extensions that provoke the mutants reach. */
+  provocationSpan: number;
   /** Counts a lifecycle that has begun. */
   began(kind: string): void;
 }

@@ -7,9 +7,6 @@ import { create, insist, sleepUntil, type World } from '../world.js';
 import { Handle, iso } from './handle.js';
 import { anyWay, bide, expireEarly, extendAtRandom, holdForAWhile, whileLive } from './steps.js';
 
-/** Long enough that a build which ignores the extension deletes well inside it, even on a busy machine. */
-export const PROVOCATION_SPAN = 15_000;
-
 export class Ephemeral extends Handle {
   declare readonly life: NamespaceLife;
   run?: string;
@@ -126,7 +123,7 @@ const raceTheDelete: Script = async (namespace) => {
   const remove = namespace.world.stack.proxy.intercept(async (request) => {
     if (!namespace.isDeleteOfIt(request)) return;
     remove();
-    await namespace.keepUntil(Date.now() + (namespace.world.windingDown ? 2000 : PROVOCATION_SPAN));
+    await namespace.keepUntil(Date.now() + namespace.world.provocationSpan);
   });
 };
 
