@@ -68,7 +68,8 @@ export async function send(
           ? error.cause
           : undefined;
       if (failure?.type === FAILURE.refused || failure?.type === FAILURE.invalid) {
-        throw new CurfewError('refused', `${labelOf(subject)}: ${failure.message}`);
+        const named = failure.message.split(/[ .]/).includes(subject.name);
+        throw new CurfewError('refused', named ? failure.message : `${labelOf(subject)}: ${failure.message}`);
       }
       // The run ended, continued as new or was busy. The next one knows the request by its id.
       const again =

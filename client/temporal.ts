@@ -22,7 +22,9 @@ const GRPC = { permissionDenied: 7, unauthenticated: 16 };
 
 export function temporalTarget({ address, namespace }: TemporalOptions = {}): TemporalTarget {
   try {
-    const config = loadClientConnectConfig();
+    // CI systems pass a secret that is not set as an empty variable, and an empty API key would turn TLS on.
+    const variables = Object.entries(process.env).filter((entry): entry is [string, string] => Boolean(entry[1]));
+    const config = loadClientConnectConfig({ overrideEnvVars: Object.fromEntries(variables) });
     return {
       connection: {
         ...config.connectionOptions,
