@@ -39,7 +39,7 @@ function run(step, command) {
   process.exit(1);
 }
 
-// As `prepare`, it runs inside an install already. `npx curfew` runs `prepare` every time, so that must be cheap.
+// As `prepare`, it runs inside an install already, or for a first `npx curfew`, when dist/ may be in use.
 if (process.env.npm_lifecycle_event !== 'prepare' && !dependenciesAreCurrent())
   run('Installing dependencies', 'npm ci --include=dev --prefer-offline --no-audit --no-fund');
 // `npm ci` has built already, through `prepare`, unless npm is set to ignore scripts.
