@@ -6,7 +6,7 @@ import { truncate } from '../model/text.js';
 import { LOOK_SIGNAL, type Note, type Subject, WITHDRAW_SIGNAL, workflowIdOf } from '../workflows/contract.js';
 import { CurfewError } from './errors.js';
 import { allExecutions, labelOf } from './statuses.js';
-import type { Link } from './temporal.js';
+import { grpcCode, type Link } from './temporal.js';
 
 export interface HistoryEntry {
   time: string;
@@ -16,6 +16,8 @@ export interface HistoryEntry {
   /** Who asked, as they named themselves. */
   by: string | null;
 }
+
+const NOT_FOUND = 5;
 
 type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
 
@@ -58,6 +60,17 @@ function notesOf(event: HistoryEvent): Note[] {
   );
 }
 
+async function eventsOf(link: Link, subject: Subject, runId: string): Promise<HistoryEvent[]> {
+  const handle = link.client.workflow.getHandle(workflowIdOf(link.cluster, subject), runId);
+  try {
+    return (await link.call(() => handle.fetchHistory(), 10 * SECOND)).events ?? [];
+  } catch (error) {
+    // An old run can still be listed after retention has removed it.
+    if (grpcCode(error) === NOT_FOUND) return [];
+    throw error;
+  }
+}
+
 export async function historyOf(link: Link, subject: Subject): Promise<HistoryEntry[]> {
   const runs = await allExecutions(link, subject);
   if (runs.length === 0) {
@@ -70,8 +83,7 @@ export async function historyOf(link: Link, subject: Subject): Promise<HistoryEn
   const real = runs.filter(({ status, phase }) => status.uid !== undefined || phase !== 'COMPLETED');
   const entries: HistoryEntry[] = [];
   for (const { runId } of subject.kind === 'namespace' && real.length > 0 ? real : runs) {
-    const handle = link.client.workflow.getHandle(workflowIdOf(link.cluster, subject), runId);
-    for (const event of (await link.call(() => handle.fetchHistory(), 10 * SECOND)).events ?? []) {
+    for (const event of await eventsOf(link, subject, runId)) {
       const time = new Date(
         Number(event.eventTime?.seconds ?? 0) * SECOND + (event.eventTime?.nanos ?? 0) / 1e6,
       ).toISOString();

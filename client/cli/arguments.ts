@@ -18,7 +18,8 @@ export interface CommonFlags {
 }
 
 export function clusterOption(): Option {
-  return new Option('--cluster <name>', 'the cluster, as its worker names it (default: "default", or CURFEW_CLUSTER)');
+  const help = 'the cluster, as its worker names it (default: "default", or CURFEW_CLUSTER)';
+  return new Option('--cluster <name>', help).argParser((text) => named('--cluster', () => parseName(text)));
 }
 
 /** A command that reports something. */
@@ -88,7 +89,8 @@ export function withFlagNames(check: () => unknown): void {
     const special: Record<string, string> = { by: 'the duration', name: 'the name', ignoreGroups: '--ignore-group' };
     const flag = (field: string): string =>
       special[field] ?? `--${field.replace(/[A-Z]/g, (c) => `-${c.toLowerCase()}`)}`;
-    throw new InvalidInput(error.message.replace(/^\w+(?= is )/, flag));
+    const message = error.message.replace(/^\w+(?= is )/, flag);
+    throw new InvalidInput(message.replace(/^(?=(a|the) label )/, '--label: ').replace(/^--labels/, '--label'));
   }
 }
 

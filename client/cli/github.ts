@@ -14,7 +14,7 @@ export function tellGitHub({ name, run, deadline }: Status, url: string | undefi
     `### Namespace \`${name}\`\n`,
     `- Deadline: ${showDeadline(deadline)}`,
     `- Run token: ${escapeMarkdown(run ?? '')}`,
-    ...(url ? [`- [Open it in Temporal](<${encodeURI(decodeURI(url))}>)`] : []),
+    ...(url ? [`- [Open it in Temporal](<${printable(url).replace(/[<> ]/g, encodeURIComponent)}>)`] : []),
     `- Keep it longer: \`${extendCommand}\`\n`,
   ];
   try {

@@ -88,16 +88,23 @@ export function showStatus(status: Status, uiLink?: string): string {
   return [`${colors.bold(titleOf(status))}: ${STATE_COLORS[state]?.(state) ?? state}`, ...lines].join('\n');
 }
 
+function needsAttention({ state, error }: Status): boolean {
+  return error !== undefined || ['blocked', 'due', 'stuck'].includes(state);
+}
+
+/** The reasons are long, so the column for them appears only while something needs a person. */
 export function showList(statuses: Status[]): string {
+  const withReasons = statuses.some(needsAttention);
   const now = Date.now();
   return table(
-    ['NAME', 'STATE', 'LEFT', 'DEADLINE', 'OWNER'],
+    ['NAME', 'STATE', 'LEFT', 'DEADLINE', 'OWNER', ...(withReasons ? ['WHY'] : [])],
     statuses.map((each) => [
       titleOf(each),
       each.state,
       timeLeft(each, now),
       showDeadline(each.deadline),
-      truncate(each.owner ?? '-', 60),
+      truncate(each.owner || '-', 40),
+      ...(withReasons && needsAttention(each) ? [each.reason] : []),
     ]),
   );
 }

@@ -30,8 +30,10 @@ export function createProgram(version: string): Command {
 
 /** Runs the command line, and returns its exit code. */
 export async function runProgram(program: Command): Promise<number> {
-  // As in `curfew list | head`.
-  process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : EXIT.failed));
+  // As in `curfew list | head`, which must neither fail nor hide a failure.
+  process.stdout.on('error', ({ code }: NodeJS.ErrnoException) =>
+    process.exit(code === 'EPIPE' ? process.exitCode : EXIT.failed),
+  );
   try {
     await program.parseAsync();
     return Number(process.exitCode ?? 0);

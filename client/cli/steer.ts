@@ -19,8 +19,9 @@ type HoldFlags = CommonFlags & { until?: string; reason?: string };
 
 export function reportReceipt(receipt: Receipt, flags: CommonFlags): void {
   note(`${receipt.name}: ${receipt.note}`);
-  // The status of a stored request is from before it, and its deadline would mislead.
-  if (flags.json || !receipt.stored) reportStatus(receipt, flags);
+  // The status of a stored request is from before it, and a mistyped name must not be shown as "deleted".
+  const misleading = receipt.stored || (receipt.state === 'deleted' && receipt.uid === undefined);
+  if (flags.json || !misleading) reportStatus(receipt, flags);
 }
 
 export function addSteeringCommands(program: Command): void {

@@ -67,6 +67,12 @@ function prepareUp(text: string, flags: UpFlags): (curfew: Curfew) => Promise<Re
   };
 }
 
+/** Without the `--`, the command's own `--timeout` would become the namespace's, and an empty name its first word. */
+function requireSeparator(command: string[]): void {
+  if (process.argv.indexOf('--') === process.argv.length - command.length - 1) return;
+  throw new InvalidInput('give one name, then --, then the command, as in: curfew run pr-42 -- npm test');
+}
+
 export function addUpCommands(program: Command): void {
   upOptions(naming(program, 'up <name>', 'create an ephemeral namespace, or begin a new run in it'))
     .addHelpText('after', '\nExample:\n  curfew up pr-42 --timeout 2h --failure-grace 4h --owner payments')
@@ -85,6 +91,7 @@ export function addUpCommands(program: Command): void {
       '\nThe command gets CURFEW_NAMESPACE and CURFEW_RUN. curfew exits as it did.\n\nExample:\n  curfew run pr-42 --timeout 1h -- npm run e2e',
     )
     .action(async (text: string, command: string[], flags: UpFlags) => {
+      requireSeparator(command);
       const up = prepareUp(text, flags);
       await connected(flags, async (curfew) => {
         const receipt = await up(curfew);
