@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Decision } from '../model/lifecycle.js';
 import { type Announcement, announcementOf, fullText, type Occasion } from '../model/notices.js';
 import type { Dependencies } from './context.js';
@@ -13,6 +14,9 @@ const EVENT_REASONS: Record<Occasion, string> = {
   'over-limit': 'PastMaxLifetime',
 };
 
+/** A slow Event must not hold up the next pass, which may be the delete. It finishes in the background. */
+const EVENT_PATIENCE = 500;
+
 /** Records an Event for each notice that is new, and returns the webhooks for the workflow to send. */
 export async function giveNotices(
   dependencies: Dependencies,
@@ -24,7 +28,7 @@ export async function giveNotices(
   const { uid, announced = [] } = memory;
   if (uid === undefined) return [];
   const fresh = notices.filter(({ key }) => !announced.includes(key));
-  await Promise.all(
+  const recorded = Promise.all(
     fresh.map((notice) =>
       recordEvent(dependencies, {
         kind: 'Namespace',
@@ -36,5 +40,6 @@ export async function giveNotices(
       }),
     ),
   );
+  if (fresh.length > 0) await Promise.race([recorded, delay(EVENT_PATIENCE, undefined, { ref: false })]);
   return notify.url === null ? [] : fresh.flatMap((notice) => announcementOf(notice, name, report, cluster) ?? []);
 }
