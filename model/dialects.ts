@@ -1,6 +1,6 @@
 // Other cleaners' keys. Each reader is as strict as its tool, so that a value which the tool ignores
 // does not start deleting after a switch.
-import { MAX_DURATION, parseDuration } from './duration.js';
+import { parseDuration } from './duration.js';
 import { tryParse } from './invalid.js';
 import { createdAt, type Metadata } from './objects.js';
 import type { Dialect } from './settings.js';
@@ -18,15 +18,16 @@ export interface Expiry {
 
 type Read = (key: string, map: Marked['labels'], parse: (value: string) => number | undefined) => Expiry | undefined;
 
-const GO_WITH_DAYS = /^\+?((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h|d))+$/;
-const GO_WITH_WEEKS = /^\+?((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h|d|w))+$/;
+const GO_WITH_DAYS = /^\+?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h|d))+)$/;
+const GO_WITH_WEEKS = /^\+?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h|d|w))+)$/;
 const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 
 const time = (text: string): number | undefined => tryParse(() => parseTime(text)).value;
 
 function after(start: number, value: string, pattern: RegExp): number | undefined {
-  const ms = pattern.test(value) ? tryParse(() => parseDuration(value)).value : undefined;
-  return ms === undefined || ms > MAX_DURATION ? undefined : start + ms;
+  if (!pattern.test(value)) return undefined;
+  // Only a value of over ten years fails here. People write 9999d for "never", so no shorter default may replace it.
+  return start + (tryParse(() => parseDuration(value)).value ?? Infinity);
 }
 
 function janitor(metadata: Marked, read: Read): Expiry | undefined {

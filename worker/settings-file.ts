@@ -49,11 +49,12 @@ function readText(file: string): string {
 export function readSettingsFile(file: string): Given[] {
   const lineCounter = new LineCounter();
   // Every scalar stays text, so that `cluster: 007` is not 7. Errors quote no source line, which may hold the URL.
-  const documents = parseAllDocuments(readText(file), { schema: 'failsafe', lineCounter, prettyErrors: false });
+  const options = { schema: 'failsafe', lineCounter, prettyErrors: false, uniqueKeys: false };
+  const documents = parseAllDocuments(readText(file), options);
   const at = (offset: number | undefined): string => `${file}:${lineCounter.linePos(offset ?? 0).line}`;
   const filled = documents.filter((document) => {
     const [error] = document.errors;
-    if (error) throw new Error(`${at(error.pos[0])}: this is not valid YAML: ${error.message}.`);
+    if (error) throw new Error(`${at(error.pos[0])}: this is not valid YAML: ${withoutUrls(error.message)}.`);
     return !isBlank(document.contents);
   });
   if (filled[1])
@@ -62,6 +63,11 @@ export function readSettingsFile(file: string): Given[] {
   const twice = given.find(({ key }, index) => given.findIndex((each) => each.key === key) < index);
   if (twice) throw new Error(`${twice.origin}: ${twice.key} is set twice.`);
   return given;
+}
+
+/** A slip of the hand can put the webhook's URL, which is often a secret, where an error would quote it. */
+export function withoutUrls(text: string): string {
+  return text.replace(/(https?:\/\/)[^\s"]+/gi, '$1…');
 }
 
 function isBlank(node: unknown): boolean {
@@ -90,7 +96,8 @@ function readSection(node: unknown, prefix: string, document: Document, at: (off
     const value = resolve(pair.value);
     if (SECTIONS.includes(key)) return readSection(value, `${key}.`, document, at);
     const field = FIELDS.get(key);
-    if (!field) throw new Error(`${origin}: ${quote(key)} is not a setting. Did you mean ${likeliest(key)}?`);
+    if (!field)
+      throw new Error(`${origin}: ${quote(withoutUrls(key))} is not a setting. Did you mean ${likeliest(key)}?`);
     if (isBlank(value)) return [];
     const items = field.list && isSeq(value) ? value.items.map(resolve).filter((item) => !isBlank(item)) : [value];
     if (!items.every(isScalar))

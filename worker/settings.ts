@@ -3,7 +3,7 @@ import { SERVICE_ACCOUNT } from '../activities/kube/service-account.js';
 import { formatDuration } from '../model/duration.js';
 import { InvalidInput, named, tryParse } from '../model/invalid.js';
 import type { Settings } from '../model/settings.js';
-import { type Given, readSettingsFile } from './settings-file.js';
+import { type Given, readSettingsFile, withoutUrls } from './settings-file.js';
 import { defaultSettings, FIELDS, variableOf } from './settings-schema.js';
 
 export interface SettingsFlags {
@@ -40,7 +40,8 @@ function assign(settings: Settings, { key, values, origin }: Given): void {
   if (!field) return;
   const texts = field.list ? values.flatMap((value) => value.split(/[\s,]+/)).filter(Boolean) : values;
   const { value: parsed, problem } = tryParse(() => texts.map((text) => named(key, () => field.parse(text.trim()))));
-  if (problem !== undefined) throw new (origin.startsWith('--') ? InvalidInput : Error)(`${origin}: ${problem}`);
+  if (problem !== undefined)
+    throw new (origin.startsWith('--') ? InvalidInput : Error)(`${origin}: ${withoutUrls(problem)}`);
   const [first = '', second] = key.split('.');
   const section = (second === undefined ? settings : settings[first as keyof Settings]) as Record<string, unknown>;
   section[second ?? first] = field.list ? parsed : parsed[0];

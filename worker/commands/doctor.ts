@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { missingPermissions } from '../../activities/access.js';
 import { Cluster } from '../../activities/kube/cluster.js';
 import { colors, report } from '../../client/cli/output.js';
@@ -23,6 +24,7 @@ type Verdict = Omit<Check, 'check'>;
 
 const ok = (detail: string): Verdict => ({ result: 'ok', detail });
 const MAX_SKEW = 2 * SECOND;
+const CREDENTIALS_FIX = 'Check KUBECONFIG and --context: `kubectl get namespaces` should work.';
 
 /** A check that throws has failed. */
 async function check(name: string, run: () => Promise<Verdict>, fix?: string): Promise<Check> {
@@ -64,9 +66,9 @@ async function checkTemporal({ cluster }: Settings): Promise<{ checks: Check[]; 
       ),
       check('search attributes', async () => {
         const problem = await searchAttributeProblem(open);
-        return problem === undefined
-          ? ok('registered')
-          : { result: 'warning', detail: problem, fix: `Start a worker, or run: ${REGISTER_COMMAND}` };
+        if (problem === undefined) return ok('registered');
+        const first = problem.endsWith('another type') ? 'Remove it, then' : 'Start a worker, or';
+        return { result: 'warning', detail: problem, fix: `${first} run: ${REGISTER_COMMAND}` };
       }),
       check("Temporal's clock", () => checkClock(() => temporalClock(open))),
     ];
@@ -77,15 +79,16 @@ async function checkTemporal({ cluster }: Settings): Promise<{ checks: Check[]; 
 
 /** Temporal tells its time only by stamping something, so this starts a workflow that nobody runs and that times out. */
 async function temporalClock(link: Link): Promise<number> {
-  const workflowId = `${bindingIdOf(link.cluster)}-clock`;
+  const taskQueue = `${bindingIdOf(link.cluster)}-clock`;
   const options = {
-    workflowId,
-    taskQueue: workflowId,
+    // A shared id could find an earlier doctor's workflow, and its older time.
+    workflowId: `${taskQueue}-${randomUUID()}`,
+    taskQueue,
     workflowExecutionTimeout: SECOND,
     staticSummary: 'curfew doctor reading the clock',
   };
   const { startTime } = await link.call(async ({ workflow }) =>
-    (await workflow.start(BINDING_TYPE, { ...options, workflowIdConflictPolicy: 'USE_EXISTING' })).describe(),
+    (await workflow.start(BINDING_TYPE, options)).describe(),
   );
   return startTime.getTime();
 }
@@ -93,6 +96,7 @@ async function temporalClock(link: Link): Promise<number> {
 async function checkClock(read: () => Promise<number>): Promise<Verdict> {
   const before = Date.now();
   const theirs = await read();
+  if (Number.isNaN(theirs)) return { result: 'warning', detail: 'not known: the answer carried no time' };
   // The reading was made at some point of the call, and may be up to a second old.
   const [ahead, behind] = [theirs - Date.now(), before - SECOND - theirs];
   if (Math.max(ahead, behind) <= MAX_SKEW) return ok(`within ${formatSpan(MAX_SKEW)} of this machine's`);
@@ -112,32 +116,36 @@ async function checkCluster(
   let identity: ClusterIdentity | undefined;
   const reach = async (): Promise<Verdict> => {
     cluster = Cluster.connect(flags);
-    await cluster.clock();
+    const { server } = cluster;
+    await cluster.clock().catch((error: unknown) => {
+      throw new Error(`${server}: ${messageOf(error)}`);
+    });
     // Without the permission to read it, the next check says so.
     identity = await identify(cluster).catch(() => undefined);
-    return ok(cluster.server);
+    return ok(server);
   };
-  const reached = await check(
-    'cluster',
-    reach,
-    'Check KUBECONFIG and --context: `kubectl get namespaces` should work.',
-  );
+  const reached = await check('cluster', reach, CREDENTIALS_FIX);
   const open = cluster;
   if (!open || reached.result !== 'ok') return { checks: [reached] };
   const { required, optional } = permissionsFor(settings);
   const rest = await Promise.all([
     check("API server's clock", () => checkClock(() => open.clock())),
-    check('permissions', async () => {
-      const [lacking, spare] = await Promise.all([
-        missingPermissions(open, required),
-        missingPermissions(open, optional),
-      ]);
-      const fix = "Grant them to the worker's service account. The Helm chart's rbac values do that.";
-      if (lacking.length > 0) return { result: 'failed', detail: `missing: ${[...lacking, ...spare].join(', ')}`, fix };
-      return spare.length > 0
-        ? { result: 'warning', detail: `optional, and missing: ${spare.join(', ')}`, fix }
-        : ok('all that these settings need');
-    }),
+    check(
+      'permissions',
+      async () => {
+        const [lacking, spare] = await Promise.all([
+          missingPermissions(open, required),
+          missingPermissions(open, optional),
+        ]);
+        const fix = "Grant them to the worker's service account. The Helm chart's rbac values do that.";
+        if (lacking.length > 0)
+          return { result: 'failed', detail: `missing: ${[...lacking, ...spare].join(', ')}`, fix };
+        return spare.length > 0
+          ? { result: 'warning', detail: `optional, and missing: ${spare.join(', ')}`, fix }
+          : ok('these credentials have all that these settings need');
+      },
+      CREDENTIALS_FIX,
+    ),
   ]);
   return { checks: [reached, ...rest], identity };
 }
