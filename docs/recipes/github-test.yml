@@ -1,0 +1,35 @@
+# Runs ci/e2e.sh in a namespace of its own. Copy to .github/workflows/.
+name: End-to-end tests
+
+on: push
+
+permissions:
+  contents: read
+
+env:
+  TEMPORAL_ADDRESS: ${{ vars.TEMPORAL_ADDRESS }}
+  TEMPORAL_NAMESPACE: ${{ vars.TEMPORAL_NAMESPACE }}
+  TEMPORAL_API_KEY: ${{ secrets.TEMPORAL_API_KEY }}
+
+jobs:
+  e2e:
+    runs-on: ubuntu-latest
+    # Shorter than --timeout, so that the namespace outlives the job.
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - name: Install curfew
+        env:
+          CURFEW_PACKAGE: ${{ vars.CURFEW_PACKAGE }}
+        run: npm install --global "./$(npm pack --silent "$CURFEW_PACKAGE")"
+      - name: Test
+        # A branch name is anyone's text, so it reaches the shell only as a variable.
+        env:
+          NAME: e2e-${{ github.ref_name }}-${{ github.run_id }}-${{ github.run_attempt }}
+          OWNER: ${{ github.actor }}
+          LINK: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_id }}
+        # With exec, the signal of a cancelled job goes to curfew and not to the shell.
+        run: exec curfew run "$NAME" --slug --timeout 1h --failure-grace 4h --owner "$OWNER" --link "$LINK" -- ci/e2e.sh
