@@ -1,0 +1,107 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { defaultSettings, FIELDS, variableOf } from '../../worker/settings-schema.js';
+import { loadSettings } from '../../worker/settings.js';
+
+const dir = mkdtempSync(join(tmpdir(), 'curfew-settings-'));
+const config = join(dir, 'curfew.yaml');
+afterAll(() => rmSync(dir, { recursive: true }));
+
+function load(content, flags = {}, env = {}) {
+  writeFileSync(config, content);
+  // In a pod, `protect` also gets the pod's own namespace.
+  return { ...loadSettings({ config, ...flags }, env), protect: [] };
+}
+
+const SAMPLE = 'cluster: staging\nallow:\n  - pr-*\ndefaults:\n  timeout: 2h\npaused: true\n';
+const EXPECTED = {
+  ...defaultSettings(),
+  cluster: 'staging',
+  allow: ['pr-*'],
+  defaults: { timeout: 7_200_000, grace: 300_000 },
+  paused: true,
+};
+
+test.each([
+  ['plainly', SAMPLE],
+  ['with a BOM', `\ufeff${SAMPLE}`],
+  ['with CRLF', SAMPLE.replaceAll('\n', '\r\n')],
+  ['as UTF-16', Buffer.from(`\ufeff${SAMPLE}`, 'utf16le')],
+  ['as big-endian UTF-16', Buffer.from(`\ufeff${SAMPLE}`, 'utf16le').swap16()],
+  ['with no-break spaces', SAMPLE.replaceAll(' ', '\u00a0')],
+  ['between document marks', `---\n${SAMPLE}---\n`],
+  ['with one value for a list', SAMPLE.replace('\n  - pr-*', ' pr-*')],
+  ['with a dotted key and yes for true', SAMPLE.replace(':\n  timeout', '.timeout').replace('true', 'Yes')],
+  ['with empty sections', `${SAMPLE}notify:\n  # url: later\nmaxLifetime: null\ndialects:\n`],
+  ['as JSON', JSON.stringify({ cluster: 'staging', allow: ['pr-*'], defaults: { timeout: '2h' }, paused: true })],
+])('a file saved %s is read', (_, content) => {
+  expect(load(content)).toEqual(EXPECTED);
+});
+
+test.each(['', '\ufeff', '\n\n', '# nothing yet\n', '---\n', '{}'])('%j gives the defaults', (content) => {
+  expect(load(content)).toEqual(defaultSettings());
+});
+
+test('a file of 1 MiB is read, and one byte more is refused', () => {
+  const full = SAMPLE.padEnd(1024 * 1024, '#');
+  expect(load(full)).toEqual(EXPECTED);
+  expect(() => load(`${full}#`)).toThrow('larger than 1 MiB');
+});
+
+test.each([
+  ['cluster: a\npausd: true', ':2: "pausd" is not a setting. Did you mean paused?'],
+  ['defaults:\n\n  timout: 1h', ':3: "defaults.timout" is not a setting. Did you mean defaults.timeout?'],
+  ['timeout: 1h', ':1: "timeout" is not a setting. Did you mean defaults.timeout?'],
+  ['paused: true\npaused: false', ':2: paused is set twice'],
+  ['defaults:\n  timeout: 30', ':2: defaults.timeout is "30", which has no unit'],
+  ['dialects: [janiter]', 'Did you mean janitor?'],
+  ['deletesPerSecond: 0', 'To stop all deletion, set paused'],
+  ['paused: [true]', ':1: paused must be one plain value'],
+  ['protect: *-prod', ':1: protect has a value that begins with *'],
+  ['protect: [Prod]', 'is not a glob'],
+  ['defaults:\n\ttimeout: 1h', ':2: this is not valid YAML'],
+  ['paused: true\n---\npaused: false', ':2: a second YAML document'],
+  ['- paused', 'must hold keys with values'],
+  ['maxLifetime: 30m', 'defaults.timeout (1h) is longer than maxLifetime (30m)'],
+])('%j is refused with %j', (content, message) => {
+  expect(() => load(content)).toThrow(message);
+});
+
+test.each([
+  'notify:\n  url: a.example/s3cret',
+  'notify: https://a.example/s3cret',
+  'notify: { url:https://a.example/s3cret }',
+  'notify:\n  before: https://a.example/s3cret',
+  '{}\nhttps://a.example/s3cret',
+  'notify:\n  url: "https://a.example/s3cret',
+])("the error for %j does not quote the webhook's URL", (content) => {
+  expect(() => load(content)).toThrow(/^(?!.*s3cret).*curfew\.yaml:\d/s);
+});
+
+test('flags win over variables, which win over the file', () => {
+  const env = {
+    CURFEW_CLUSTER: 'variable',
+    CURFEW_ALLOW: 'a-*, b-*',
+    CURFEW_PAUSED: 'false',
+    CURFEW_DEFAULTS_TIMEOUT: '',
+  };
+  expect(load(SAMPLE, {}, env)).toEqual({ ...EXPECTED, cluster: 'variable', allow: ['a-*', 'b-*'], paused: false });
+  expect(load(SAMPLE, { cluster: 'flag', allow: ['c-*'] }, env)).toMatchObject({ cluster: 'flag', allow: ['c-*'] });
+  expect(() => load('', {}, { CURFEW_CONFIG_GC_MIN_AGE: 'soon' })).toThrow('CURFEW_CONFIG_GC_MIN_AGE: configGc.minAge');
+});
+
+test("the worker's own namespace is protected beside those listed", () => {
+  const { protect } = loadSettings({}, { POD_NAMESPACE: 'tools', CURFEW_PROTECT: 'prod' });
+  expect(protect).toEqual(expect.arrayContaining(['prod', 'tools']));
+});
+
+test('a file that is named but missing is an error, and not the defaults', () => {
+  expect(() => loadSettings({}, { CURFEW_CONFIG: join(dir, 'absent') })).toThrow('cannot read the settings file');
+});
+
+test('the manual lists every setting with its variable', () => {
+  const manual = readFileSync(new URL('../../docs/settings.md', import.meta.url), 'utf8');
+  for (const key of FIELDS.keys()) expect(manual).toMatch(new RegExp(`\`${key}\` +\\| \`${variableOf(key)}\``));
+});
