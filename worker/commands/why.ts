@@ -27,11 +27,16 @@ interface Findings {
   finalizers: string[];
 }
 
+interface Step {
+  advice: string;
+  command?: string;
+}
+
 interface Explanation extends Findings {
   name: string;
   terminatingSince: string | null;
   conditions: string[];
-  nextSteps: string[];
+  nextSteps: Step[];
 }
 
 export async function runWhy(name: string, flags: OperatorFlags): Promise<void> {
@@ -42,7 +47,10 @@ export async function runWhy(name: string, flags: OperatorFlags): Promise<void> 
   const terminatingSince = namespace.metadata.deletionTimestamp ?? null;
   const { inventory, deadServices = [] } = terminatingSince ? await diagnose(cluster, namespace) : {};
   const findings: Findings = {
-    remaining: inventory?.leftovers ?? [],
+    // Pods go first, so they are the first thing to look at.
+    remaining: (inventory?.leftovers ?? []).toSorted(
+      (a, b) => Number(b.resource === 'pods') - Number(a.resource === 'pods'),
+    ),
     deadServices,
     unlisted: inventory?.gaps.filter(({ cause }) => cause !== 'unavailable') ?? [],
     finalizers: foreignFinalizers(namespace),
@@ -64,57 +72,70 @@ const BUILT_IN_FINALIZERS = [
   'batch.kubernetes.io/job-tracking',
 ];
 
-function stepFor({ resource, objects }: Leftover, namespace: string): string {
+function stepFor({ resource, objects }: Leftover, namespace: string, hasPods: boolean): Step {
   const foreign = ({ finalizers }: Leftover['objects'][number]): string[] =>
     finalizers.filter((each) => !BUILT_IN_FINALIZERS.includes(each));
   const guarded = objects.find((each) => each.deleting && foreign(each).length > 0);
   if (guarded) {
-    const patch = `kubectl patch ${resource} ${shellSafe(guarded.name)} -n ${namespace} --type merge -p '{"metadata":{"finalizers":null}}'`;
-    return `Bring back the controller that handles ${sample(foreign(guarded))}. If it is gone for good, remove by hand what it guards (a load balancer, a disk), then: ${patch}`;
+    return {
+      advice: `Bring back the controller that handles ${sample(foreign(guarded))}. If it is gone for good, remove by hand what it guards (a load balancer, a disk), then`,
+      command: `kubectl patch ${resource} ${shellSafe(guarded.name)} -n ${namespace} --type merge -p '{"metadata":{"finalizers":null}}'`,
+    };
   }
-  if (objects.some(({ deleting }) => !deleting)) {
-    return 'Some objects have not been deleted yet. If that lasts, check kube-controller-manager, or set finalize.sweep.';
+  // Recent versions delete nothing else until then, and all keep a volume claim that a pod uses.
+  if (hasPods && resource !== 'pods') return { advice: 'The other objects can wait: they follow the pods.' };
+  if (resource === 'pods' && objects.every(({ deleting }) => deleting)) {
+    return {
+      advice: 'Pods are draining: wait for their grace to end. If their node is gone for good',
+      command: `kubectl delete pods --all -n ${namespace} --force --grace-period 0`,
+    };
   }
-  if (resource === 'pods') {
-    return `Pods are draining. If their node is gone for good: kubectl delete pods --all -n ${namespace} --force --grace-period 0`;
-  }
-  return `Kubernetes releases the ${resource} once what uses them is gone. If that lasts, check kube-controller-manager.`;
+  return { advice: 'Kubernetes has yet to remove some objects. If that lasts, check kube-controller-manager.' };
 }
 
-function stepsFor(
-  namespace: Namespace,
-  { remaining, deadServices, unlisted, finalizers }: Findings,
-  settings: Settings,
-): string[] {
-  const { name } = namespace.metadata;
-  const steps = remaining.map((leftover) => stepFor(leftover, name));
-  for (const { name: service, service: backend } of deadServices) {
-    steps.push(
-      `Repair ${backend ? `the Service ${backend}` : service}, or if it was uninstalled: kubectl delete apiservice ${service}`,
-    );
+function finalizeStep({ metadata }: Namespace, deadServices: DeadService[], settings: Settings): Step {
+  const ignoreGroups = [...new Set(deadServices.map(({ group }) => group))].filter(
+    (group) => !settings.finalize.ignoreGroups.includes(group),
+  );
+  const allowed = typeof mandateFor(metadata, { ignoreGroups, workloadsOnly: false }, settings) !== 'string';
+  const proviso = [
+    ignoreGroups.length > 0 && `it holds no objects of ${sample(ignoreGroups)}`,
+    !allowed && "the worker's settings allow this namespace",
+  ]
+    .filter(Boolean)
+    .join(' and ');
+  const words = ['finalize', metadata.name, ...ignoreGroups.map((group) => `--ignore-group ${group}`)];
+  return {
+    advice: `Nothing that can be listed is left. To free it now${proviso ? `, if ${proviso}` : ''}`,
+    command: commandFor(words.join(' '), settings.cluster),
+  };
+}
+
+function stepsFor(namespace: Namespace, findings: Findings, settings: Settings): Step[] {
+  const { remaining, deadServices, unlisted, finalizers } = findings;
+  const hasPods = remaining.some(({ resource }) => resource === 'pods');
+  const steps = remaining.map((leftover) => stepFor(leftover, namespace.metadata.name, hasPods));
+  for (const { name, service } of deadServices) {
+    const advice = `Repair ${service ? `the Service ${service}` : name}. If it was uninstalled`;
+    steps.push({ advice, command: `kubectl delete apiservice ${name}` });
   }
-  if (unlisted.length > 0)
-    steps.push('Run this again with credentials that may list everything: it may hold more than is shown.');
-  if (finalizers.length > 0)
-    steps.push(`Ask the owner of ${sample(finalizers)} to release the namespace. curfew never removes that.`);
+  if (unlisted.length > 0) {
+    steps.push({ advice: 'Run this again with credentials that may list everything: it may hold more than is shown.' });
+  }
+  if (finalizers.length > 0) {
+    steps.push({
+      advice: `Ask the owner of ${sample(finalizers)} to release the namespace. curfew never removes that.`,
+    });
+  }
   if (remaining.length + unlisted.length === 0 && hasOwnFinalizer(namespace)) {
-    const ignoreGroups = [...new Set(deadServices.map(({ group }) => group))].filter(
-      (group) => !settings.finalize.ignoreGroups.includes(group),
-    );
-    const command = commandFor(
-      ['finalize', name, ...ignoreGroups.map((group) => `--ignore-group ${group}`)].join(' '),
-      settings.cluster,
-    );
-    const allowed =
-      typeof mandateFor(namespace.metadata, { ignoreGroups, workloadsOnly: false }, settings) !== 'string';
-    const provisos = [
-      ignoreGroups.length > 0 && 'those groups store nothing in it',
-      !allowed && "the worker's settings allow this namespace",
-    ];
-    const proviso = provisos.filter(Boolean).join(' and ');
-    steps.push(`Nothing that can be listed is left. To free it${proviso ? `, if ${proviso}` : ''}: ${command}`);
+    steps.push(finalizeStep(namespace, deadServices, settings));
   }
-  return [...new Set(steps)];
+  return [...new Map(steps.map((step) => [step.command ?? step.advice, step])).values()];
+}
+
+/** A command has a line to itself, for copying. */
+function stepLines({ advice, command }: Step, index: number): string[] {
+  return command === undefined ? [`${index + 1}. ${advice}`] : [`${index + 1}. ${advice}:`, `     ${command}`];
 }
 
 function show({
@@ -144,7 +165,7 @@ function show({
     ],
     ['Finalizers on the namespace', finalizers],
     ['Kubernetes says', conditions],
-    ['Next', nextSteps],
+    ['Next', nextSteps.flatMap(stepLines)],
   ];
   const blocks = sections.flatMap(([title, lines]) =>
     lines.length > 0 ? [`${colors.bold(title)}:`, ...lines.map((line) => `  ${printable(line)}`)].join('\n') : [],
