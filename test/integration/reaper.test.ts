@@ -1,12 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { DEFAULT_PERMISSIONS } from '../../model/permissions.js';
 import {
-  allowance,
   type Cleaners,
   cleanersOf,
   createMany,
-  isDeleteIn,
-  isListOf,
   MANY,
   nextSecond,
   PATIENTLY,
@@ -15,6 +12,7 @@ import {
 } from '../support/cleaners.js';
 import { deadlineOf, EPHEMERAL, namespacePath, type Objects, objectsOf, untilTime } from '../support/objects.js';
 import { type Stack, startStack } from '../support/stack.js';
+import { allowance, isDeleteIn, isListOf } from '../support/traffic.js';
 import { until } from '../support/wait.js';
 
 const LOAD = { app: 'load' };

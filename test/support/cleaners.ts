@@ -117,17 +117,8 @@ export function cleanersOf(stack: Stack) {
 
 export type Cleaners = ReturnType<typeof cleanersOf>;
 
-export const isDeleteIn = (namespace: string) => (request: ProxiedRequest) =>
-  request.method === 'DELETE' && request.path.includes(`/namespaces/${namespace}/`);
-
-export const isListOf = (namespace: string, plural: string) => (request: ProxiedRequest) =>
-  request.method === 'GET' && !request.isWatch && request.path.endsWith(`/namespaces/${namespace}/${plural}`);
-
 /** The selector and template of a workload whose pods have these labels. */
 export const workloadSpec = (labels: Record<string, string>, spec: object = {}) => ({
   selector: { matchLabels: labels },
   template: { metadata: { labels }, spec: { containers: [{ name: 'main', image: 'example.invalid/none' }], ...spec } },
 });
-
-/** The most deletes that a rate allows from `since` until now: a second's worth may go at once. */
-export const allowance = (perSecond: number, since: number) => perSecond * (1 + (Date.now() - since) / 1000);
