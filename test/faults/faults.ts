@@ -5,13 +5,11 @@ import type { TestWorker } from '../support/stack.js';
 import { type Dice, diceFor } from './dice.js';
 import { Ephemeral } from './workload/namespaces.js';
 import { POD_HOSTS, Reaper } from './workload/reapers.js';
-import { insist, sleepUntil, type World } from './world.js';
+import { holdBack, insist, sleepUntil, type World } from './world.js';
 
 export interface Scene extends World {
   workers: TestWorker[];
   startWorker(): Promise<TestWorker>;
-  /** Writes that the proxy is holding back. */
-  delayed: Set<Promise<unknown>>;
 }
 
 type Fault = (scene: Scene, dice: Dice, name: string) => Promise<unknown>;
@@ -94,12 +92,7 @@ const PROXY_FAULTS: Record<string, Fault> = {
   'http-429': meddle(Boolean, async () => ({ status: 429, retryAfter: 1 })),
   'http-5xx': meddle(Boolean, async (_, dice) => dice.pick(ERRORS)),
   'lost-replies': meddle(isWrite, async () => 'lose-reply'),
-  'delayed-writes': meddle(isWrite, async ({ delayed }, dice) => {
-    const delay = sleep(dice.between(200, 7000));
-    delayed.add(delay);
-    await delay;
-    delayed.delete(delay);
-  }),
+  'delayed-writes': meddle(isWrite, (scene, dice) => holdBack(scene, sleep(dice.between(200, 7000)))),
   'silent-watches': onWatches('silenceWatches'),
   'expired-watches': onWatches('expireWatches'),
 };

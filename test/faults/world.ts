@@ -11,6 +11,8 @@ export interface World {
   ledger: Ledger;
   /** Namespaces and reapers whose scripts are under way. */
   live: Set<Handle>;
+  /** What writes in the proxy are waiting for. */
+  delayed: Set<Promise<unknown>>;
   /** Set when the faults have stopped: scripts skip what they can. */
   windingDown: boolean;
   /** How far the extensions that provoke the mutants reach. */
@@ -30,6 +32,13 @@ export const WORKER_SETTINGS = {
 };
 
 export const sleepUntil = (at: number) => sleep(Math.max(0, at - Date.now()));
+
+/** For a proxy rule: the write goes on once `wait` is over. */
+export async function holdBack({ delayed }: World, wait: Promise<unknown>) {
+  delayed.add(wait);
+  await wait;
+  delayed.delete(wait);
+}
 
 /** Tries again through any fault. */
 export const insist = <T>(what: string, attempt: () => T | Promise<T>) =>

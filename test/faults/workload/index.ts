@@ -9,7 +9,10 @@ import { liveReaper, REAPER_SCRIPTS } from './reapers.js';
 const ROUND = [
   ...NAMESPACE_SCRIPTS.map((script) => ({ script, live: liveNamespace })),
   { script: 'extended', live: liveNamespace },
-  ...[...REAPER_SCRIPTS, ...REAPER_SCRIPTS].map((script) => ({ script, live: liveReaper })),
+  ...[...REAPER_SCRIPTS, 'reaper-extended', 'reaper-extended', 'reaper-held'].map((script) => ({
+    script,
+    live: liveReaper,
+  })),
   ...[...CONFIG_SCRIPTS, ...CONFIG_SCRIPTS, ...CONFIG_SCRIPTS].map((script) => ({ script, live: liveConfigMap })),
   { script: 'decoy', live: temptWithDecoy },
 ];

@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { namespacePath, podSpec } from '../../support/objects.js';
 import type { Dice } from '../dice.js';
 import type { ReaperLife } from '../ledger.js';
-import { create, insist, type World } from '../world.js';
+import { create, holdBack, insist, type World } from '../world.js';
 import { Handle } from './handle.js';
 import { expireEarly, extendAtRandom, holdForAWhile, whileLive } from './steps.js';
 
@@ -38,8 +39,23 @@ export class Reaper extends Handle {
   }
 }
 
+/** An extend is answered while a DELETE is on its way. No precondition stops that, so the answer must not be yes. */
+async function raceTheDelete(reaper: Reaper) {
+  const { world, life } = reaper;
+  const remove = world.stack.proxy.intercept(async ({ method, path }) => {
+    if (method !== 'DELETE' || !path.endsWith(`/pods/${life.pods[0]!.name}`)) return;
+    remove();
+    // The pause makes the DELETE arrive clearly after the answer.
+    await holdBack(
+      world,
+      reaper.steer('extend', 'update', { span: 3000 }).then(() => sleep(20)),
+    );
+  });
+}
+
 const SCRIPTS: Record<string, (reaper: Reaper, dice: Dice) => Promise<unknown>> = {
   'reaper-extended': (reaper, dice) => Promise.all([reaper.addPod(), extendAtRandom(reaper, dice)]),
+  'reaper-raced': raceTheDelete,
   'reaper-held': holdForAWhile,
   'reaper-expired': expireEarly,
   'reaper-joined': (reaper) => reaper.addPod(),
