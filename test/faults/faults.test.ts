@@ -7,7 +7,7 @@ import { runFaults } from './run.js';
 const options = { timeout: 420_000 };
 
 test('keeps its word through every kind of fault', options, async () => {
-  const result = await runFaults({ seed: 1, lifecycles: 32, faults: FAULT_NAMES.length, seconds: 25 });
+  const result = await runFaults({ seed: 1, lifecycles: 48, faults: FAULT_NAMES.length, seconds: 25 });
 
   expect([...result.violations, ...result.problems], `the logs are in ${result.logs}`).toEqual([]);
   expect(Object.keys(result.faults).sort()).toEqual(FAULT_NAMES.toSorted());

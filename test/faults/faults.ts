@@ -18,7 +18,7 @@ type Fault = (scene: Scene, dice: Dice, name: string) => Promise<unknown>;
 const outage: Fault = async (scene, dice, name) => {
   const [early, late] = [new Ephemeral(scene, `${name}-early`, 3000), new Ephemeral(scene, `${name}-late`, 3000)];
   const reaper = new Reaper(scene, name, dice.pick(POD_HOSTS));
-  await Promise.all([early.begin('up'), late.begin('up'), reaper.begin(3000)]);
+  await Promise.all([early.begin('up'), late.begin('up'), reaper.begin('library', 3000)]);
   await Promise.all(scene.workers.map((worker) => worker.kill()));
   // A DELETE that is already on its way is the final attempt, and may win.
   await Promise.all(scene.delayed);

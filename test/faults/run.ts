@@ -4,7 +4,6 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Stack, startStack } from '../support/stack.js';
-import { diceFor } from './dice.js';
 import { FAULT_NAMES, planFaults, type Scene } from './faults.js';
 import { emptyLedger } from './ledger.js';
 import { buildMutant, type Mutant } from './mutants.js';
@@ -32,7 +31,7 @@ type Counts = Record<string, number>;
 const SETTLING_TIME = 120_000;
 
 /** A generous length for the average script. */
-const SCRIPT_SECONDS = 10;
+const SCRIPT_SECONDS = 8;
 
 export const total = (counts: Counts) => Object.values(counts).reduce((sum, count) => sum + count, 0);
 
@@ -94,7 +93,7 @@ async function runOn(stack: Stack, options: RunOptions) {
     workers: await Promise.all([startWorker(), startWorker()]),
     startWorker,
   };
-  await furnish(scene, diceFor(seed, 'decoys'));
+  await furnish(scene);
 
   const startedAt = Date.now();
   const slot = (index: number, count: number) => sleepUntil(startedAt + (index / count) * seconds * 1000);
@@ -121,13 +120,13 @@ async function runOn(stack: Stack, options: RunOptions) {
   // On a busy machine the run takes longer, instead of burying the workers.
   const atOnce = Math.ceil((options.lifecycles / seconds) * SCRIPT_SECONDS);
   let started = 0;
-  for (const { script, start } of workload(seed, among(SCRIPT_NAMES))) {
+  for (const { lifecycles: size, start } of workload(seed, among(SCRIPT_NAMES))) {
     if (!injecting && (started >= options.lifecycles || isCaught())) break;
     const running = start(scene).catch(noteProblem);
     scripts.add(running);
     void running.then(() => scripts.delete(running));
     if (scripts.size >= atOnce) await Promise.race(scripts);
-    await slot(script === 'decoy' ? started : ++started, options.lifecycles);
+    await slot((started += size), options.lifecycles);
   }
   scene.windingDown = true;
   await Promise.all(scripts);

@@ -8,6 +8,8 @@ export const CONFIG_HOSTS = ['config-0', 'config-1', 'config-2', 'config-3', 'co
 
 export const CONFIG_SCRIPTS = ['config-unused', 'config-released', 'config-regained'];
 
+export const BATCH = ['a', 'b', 'c', 'd'];
+
 /** Starts a pod that names the ConfigMap, and returns what ends it. */
 async function use(world: World, { namespace, name, uses }: ConfigMapLife) {
   const pods = `${namespacePath(namespace)}/pods`;
@@ -22,9 +24,7 @@ async function use(world: World, { namespace, name, uses }: ConfigMapLife) {
   };
 }
 
-export async function liveConfigMap(world: World, script: string, name: string, dice: Dice) {
-  // Those that stay in use share one namespace, so that the other collectors have to end.
-  const namespace = script === 'config-in-use' ? CONFIG_HOSTS[0]! : dice.pick(CONFIG_HOSTS);
+export async function liveConfigMap(world: World, script: string, namespace: string, name: string, pause = 0) {
   const life: ConfigMapLife = { name, namespace, createdAt: Date.now(), uses: [] };
   const configMaps = `${namespacePath(namespace)}/configmaps`;
   const untilMarked = (obsolete: string) =>
@@ -40,11 +40,18 @@ export async function liveConfigMap(world: World, script: string, name: string, 
   if (script === 'config-in-use') return;
   world.began('ConfigMap');
 
-  if (release) await sleep(dice.between(0, 6000)).then(release);
+  if (release) await sleep(pause).then(release);
   if (script !== 'config-regained') return;
   // A reference that comes and goes between two passes cannot be known, so this one stays until it has been seen.
   await untilMarked('true');
   const releaseAgain = await use(world, life);
   await untilMarked('false');
-  await sleep(dice.between(0, 3000)).then(releaseAgain);
+  await sleep(pause).then(releaseAgain);
+}
+
+/** A deployment leaves several at once, which then share the collector's passes. */
+export function liveConfigMaps(world: World, script: string, name: string, dice: Dice) {
+  const namespace = dice.pick(CONFIG_HOSTS);
+  const pause = dice.between(0, 4000);
+  return Promise.all(BATCH.map((suffix) => liveConfigMap(world, script, namespace, `${name}-${suffix}`, pause)));
 }

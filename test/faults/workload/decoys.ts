@@ -15,7 +15,7 @@ const DECOYS = {
   'kube-decoy': EPHEMERAL,
 };
 
-export async function furnish(world: World, dice: Dice) {
+export async function furnish(world: World) {
   const add = (path: string, metadata: { name: string; labels?: object; annotations?: object }, rest = {}) =>
     create(world, path, { metadata, ...rest });
   for (const name of [...POD_HOSTS, ...CONFIG_HOSTS]) await add('/api/v1/namespaces', { name });
@@ -29,7 +29,8 @@ export async function furnish(world: World, dice: Dice) {
     await add(`${namespacePath(name)}/configmaps`, { name: 'unlabelled' });
     await add(`${namespacePath(name)}/configmaps`, { name: 'declined', labels: { 'curfew/collect': 'false' } });
   }
-  await liveConfigMap(world, 'config-in-use', 'in-use', dice);
+  // In one namespace only, so that the other collectors have to end.
+  await liveConfigMap(world, 'config-in-use', CONFIG_HOSTS[0]!, 'in-use');
 }
 
 export async function temptWithDecoy({ stack: { curfew } }: World, _script: string, name: string, dice: Dice) {

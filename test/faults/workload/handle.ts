@@ -21,6 +21,11 @@ export class Handle {
     readonly life: { name: string; uid?: string; requests: Request[] },
   ) {}
 
+  get workflowId() {
+    const { target } = this;
+    return `default.${typeof target === 'string' ? `namespace.${target}` : `reaper.${target.namespace}.${target.name}`}`;
+  }
+
   /** Returns the acknowledgement, or undefined: a failure is part of the run. */
   async enter(entry: Omit<Request, 'sentAt'>, send: () => Promise<Omit<Request['ack'] & {}, 'at'> | undefined>) {
     const request: Request = { ...entry, sentAt: Date.now() };
@@ -43,10 +48,9 @@ export class Handle {
     const input = { uid: life.uid, by: span && `${span}ms`, until: until && iso(until), ...extra };
     return this.enter({ type, via, ...terms }, async () => {
       if (via === 'update') return this.read(await curfew[type](target as string, input as never));
-      const id = typeof target === 'string' ? `namespace.${target}` : `reaper.${target.namespace}.${target.name}`;
       const argument = type === 'extend' && span ? input.by : input;
       await client.withDeadline(Date.now() + 5000, () =>
-        client.workflow.getHandle(`default.${id}`).signal(type, argument),
+        client.workflow.getHandle(this.workflowId).signal(type, argument),
       );
       return { stored: true };
     });

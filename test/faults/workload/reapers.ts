@@ -26,13 +26,22 @@ export class Reaper extends Handle {
     pod.createdAt = Date.parse(creationTimestamp);
   }
 
-  async begin(lifetime: number) {
+  /** The library waits for the reaper's first look; a plain start does not. */
+  async begin(how: 'library' | 'plain', lifetime: number) {
     const { name, namespace } = this.life;
     const input = { name, namespace, selector: `reaper=${name}`, lifetime: `${lifetime}ms` };
     await this.addPod();
     this.world.ledger.reapers.push(this.life);
-    const started = await this.enter({ type: 'reap', via: 'update', span: lifetime }, async () =>
-      this.read(await insist(`the reaper ${name}`, () => this.world.stack.curfew.reap(input))),
+    const { curfew, client } = this.world.stack;
+    const options = { workflowId: this.workflowId, taskQueue: 'curfew-default', args: [input] };
+    const start = async () => {
+      if (how === 'library') return this.read(await curfew.reap(input));
+      await client.workflow.start('podReaper', { ...options, workflowIdConflictPolicy: 'USE_EXISTING' });
+      this.deadline = Date.now() + lifetime;
+      return {};
+    };
+    const started = await this.enter({ type: 'reap', via: 'update', span: lifetime }, () =>
+      insist(`the reaper ${name}`, start),
     );
     if (!started) throw new Error(`the reaper ${name} could not be started`);
     this.world.began('reaper');
@@ -48,7 +57,7 @@ async function raceTheDelete(reaper: Reaper) {
     // The pause makes the DELETE arrive clearly after the answer.
     await holdBack(
       world,
-      reaper.steer('extend', 'update', { span: 3000 }).then(() => sleep(20)),
+      reaper.steer('extend', 'update', { span: world.provocationSpan }).then(() => sleep(20)),
     );
   });
 }
@@ -65,6 +74,6 @@ export const REAPER_SCRIPTS = Object.keys(SCRIPTS);
 
 export async function liveReaper(world: World, script: string, name: string, dice: Dice) {
   const reaper = new Reaper(world, name, dice.pick(POD_HOSTS));
-  await reaper.begin(dice.between(3000, 7000));
+  await reaper.begin(dice.chance(0.3) ? 'library' : 'plain', dice.between(3000, 7000));
   await whileLive(reaper, () => SCRIPTS[script]!(reaper, dice));
 }
