@@ -1,5 +1,11 @@
 import { hostname, userInfo } from 'node:os';
-import { Client, Connection, isGrpcServiceError, NamespaceNotFoundError } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  type ConnectionOptions,
+  isGrpcServiceError,
+  NamespaceNotFoundError,
+} from '@temporalio/client';
 import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
 import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/text.js';
@@ -85,7 +91,8 @@ export class Link {
       await connection.ensureConnected();
     } catch (error) {
       await connection?.close();
-      throw unreachable(target, error);
+      const timedOut = connection !== undefined && grpcCode(error) === undefined;
+      throw unreachable(target, timedOut ? new Error(await whyNoConnection(options)) : error);
     }
     return new Link(new Client({ connection, namespace: target.namespace, identity }), target, cluster);
   }
@@ -137,6 +144,17 @@ export class Link {
   close(): Promise<void> {
     return this.client.connection.close();
   }
+}
+
+/** The SDK says only that its time ran out. One call with no retries tells a closed port from a bad certificate. */
+async function whyNoConnection(options: ConnectionOptions): Promise<string> {
+  const probe = Connection.lazy({ ...options, interceptors: [] });
+  const failure = await probe
+    .withDeadline(Date.now() + SECOND, () => probe.workflowService.getSystemInfo({}))
+    .then(() => '', messageOf);
+  await probe.close();
+  const cause = /Last error: (?!null)(?:Error: )?(.*?)\.? Resolution note|(Name resolution failed)/s.exec(failure);
+  return `${cause?.[1] ?? cause?.[2] ?? 'no connection'}${options.tls ? ', with TLS' : ''}`;
 }
 
 function unreachable({ connection: { address }, namespace }: TemporalTarget, error: unknown): CurfewError {

@@ -53,13 +53,15 @@ export class Watcher {
   /** Repairs now and at every interval, until the signal fires. */
   async keepRepairing({ prepare, counted }: RepairHooks): Promise<void> {
     const { link, settings, logger, signal } = this.options;
+    let isFirst = true;
     while (!signal.aborted) {
       let wait = settings.watch.repair;
       try {
         await prepare();
         const open = await openExecutions(link);
         counted(open.map(({ status }) => status));
-        const { started, woken } = await repair(this.watched, open);
+        const { started, woken } = await repair(this.watched, open, isFirst);
+        isFirst = false;
         if (started + woken > 0)
           logger.info({ started, woken }, `repair: started ${plural(started, 'workflow')} and woke ${woken}`);
         if (!this.namespaces.synced) wait = Math.min(wait, 5 * SECOND);

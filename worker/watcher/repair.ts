@@ -20,6 +20,7 @@ export interface Watched {
 export async function repair(
   { namespaces, configs, nudger, settings }: Watched,
   open: Execution[],
+  isFirst: boolean,
 ): Promise<{ started: number; woken: number }> {
   const missing = (kind: Kind, names: string[], isWanted: (name: string) => boolean): (() => Subject | undefined)[] => {
     const running = new Set(open.filter(({ subject }) => subject.kind === kind).map(({ subject }) => subject.name));
@@ -37,7 +38,9 @@ export async function repair(
     if ((namespaces.finalizeAt(name) ?? 0) > Date.now()) namespaces.scheduleFinalizer(name);
   }
 
-  const isBehind = ({ subject: { kind, name }, seen }: Execution): boolean => {
+  const isBehind = ({ subject: { kind, name }, seen, status }: Execution): boolean => {
+    // These publish no fingerprint, and the settings that held them up may be what the restart changed.
+    if (kind === 'finalizer' || kind === 'reaper') return isFirst && ['stuck', 'due', 'blocked'].includes(status.state);
     if (kind === 'config') return configs.synced && !configs.has(name);
     // One that has yet to see anything is about to look anyway.
     if (kind !== 'namespace' || !seen || !namespaces.synced) return false;
