@@ -42,8 +42,10 @@ interface Rest {
 }
 
 const MAX_CARRIED_LENGTH = 200 * 1024;
-/** Twice the length at which the server suggests continuing. Past it, nothing puts that off. */
-const LONG_HISTORY = 8192;
+/** A quarter of what the server suggests. A workflow that has left the cache replays all of it before it can delete. */
+const LONG_HISTORY = 1024;
+/** Past this, waiting updates and webhooks no longer put continuing off. */
+const OVERLONG_HISTORY = 4096;
 
 /** Runs a workflow's loop where the Web UI's Cancel button cannot unwind it. */
 export function atDesk<Memory>(office: Office<Memory>, loop: (desk: Desk<Memory>) => Promise<Status>): Promise<Status> {
@@ -179,9 +181,9 @@ export class Desk<Memory> {
   private async continueIfLong(input: unknown, busy: boolean): Promise<void> {
     const { continueAsNewSuggested, historyLength } = workflowInfo();
     // Temporal passes on only one Cancel in a run, so a new run makes the button work again.
-    const wanted = continueAsNewSuggested || this.cancelled;
+    const wanted = continueAsNewSuggested || historyLength > LONG_HISTORY || this.cancelled;
     if (!wanted || this.dismissed || hasEnded(this.status.state)) return;
-    if ((busy || (this.inbox.isAwaited && this.retries === 0)) && historyLength < LONG_HISTORY) return;
+    if ((busy || (this.inbox.isAwaited && this.retries === 0)) && historyLength < OVERLONG_HISTORY) return;
     const inbox = this.inbox.state;
     // A backlog is worked off first, unless it cannot be and the history would grow without end.
     if (JSON.stringify(inbox.letters).length > MAX_CARRIED_LENGTH * (this.retries > 0 ? 8 : 1)) return;
