@@ -9,12 +9,14 @@ import type { Nudger } from './nudger.js';
 import type { Watches } from './watches.js';
 
 const QUIET_DELAY = 250;
+const END_OF_SWEEP = 3 * SECOND;
 
 export class ConfigWatcher {
   private readonly mirrors: Mirror<KubeObject, string>[] = [];
   /** By UID, for workloads in namespaces that have a collector. It tells an edit from a change of status. */
   private readonly revisions = new Map<string, string>();
   private readonly nudgedAt = new Map<string, number>();
+  private readonly thinning = new Map<string, NodeJS.Timeout>();
   private followingWorkloads = false;
 
   constructor(
@@ -27,7 +29,7 @@ export class ConfigWatcher {
     const started = CONFIG_SELECTORS.map((labelSelector) => {
       const mirror = new Mirror<KubeObject, string>(
         ({ metadata }) => (metadata.deletionTimestamp ? undefined : metadata.uid),
-        (namespace) => this.wake(namespace),
+        (namespace, before) => this.configMapChanged(namespace, before !== undefined),
       );
       this.mirrors.push(mirror);
       const { replace, change } = mirror;
@@ -55,6 +57,14 @@ export class ConfigWatcher {
   /** References may have changed unseen: at a start, or across a gap in a watch. */
   private wakeAll(): void {
     for (const namespace of this.names()) this.wake(namespace);
+  }
+
+  /** Most removals are the collector's own, and a nudge for each would make its history grow with the sweep. */
+  private configMapChanged(namespace: string, removed: boolean): void {
+    clearTimeout(this.thinning.get(namespace));
+    this.thinning.delete(namespace);
+    if (!removed || !this.has(namespace)) return this.wake(namespace);
+    this.thinning.set(namespace, setTimeout(() => this.configMapChanged(namespace, false), END_OF_SWEEP).unref());
   }
 
   /** A pass lists the whole namespace, so in a busy one the passes are spaced out. */
