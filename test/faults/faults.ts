@@ -16,9 +16,11 @@ type Fault = (scene: Scene, dice: Dice, name: string) => Promise<unknown>;
 
 /** No worker runs while a deadline passes, and signals arrive on both sides of it. Only the inbox can save them. */
 const outage: Fault = async (scene, dice, name) => {
-  const [early, late] = [new Ephemeral(scene, `${name}-early`, 3000), new Ephemeral(scene, `${name}-late`, 3000)];
+  const [early, late] = [new Ephemeral(scene, `${name}-early`, 4000), new Ephemeral(scene, `${name}-late`, 4000)];
   const reaper = new Reaper(scene, name, dice.pick(POD_HOSTS));
-  await Promise.all([early.begin('up'), late.begin('up'), reaper.begin('library', 3000)]);
+  await reaper.begin('library', 5000);
+  // Last, so that however slow the reaper was, their deadlines are still ahead.
+  await Promise.all([early.begin('up'), late.begin('up')]);
   await Promise.all(scene.workers.map((worker) => worker.kill()));
   // A DELETE that is already on its way is the final attempt, and may win.
   await Promise.all(scene.delayed);

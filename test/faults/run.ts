@@ -30,8 +30,7 @@ type Counts = Record<string, number>;
 /** How long after the last request everything must be gone: the longest extension, back-offs and termination. */
 const SETTLING_TIME = 120_000;
 
-/** A generous length for the average script. */
-const SCRIPT_SECONDS = 8;
+const MAX_UNANSWERED = 3;
 
 export const total = (counts: Counts) => Object.values(counts).reduce((sum, count) => sum + count, 0);
 
@@ -86,6 +85,7 @@ async function runOn(stack: Stack, options: RunOptions) {
     ledger: emptyLedger(SETTINGS),
     live: new Set(),
     delayed: new Set(),
+    unanswered: 0,
     windingDown: false,
     // A mutant must delete inside it however busy the machine is, and nobody waits for its end.
     provocationSpan: mutant ? 60_000 : 8000,
@@ -116,16 +116,13 @@ async function runOn(stack: Stack, options: RunOptions) {
   void Promise.all(lanes.map((lane) => lane.catch(noteProblem))).then(() => (injecting = false));
 
   // The workload lasts as long as the faults do, so that each has something to hit.
-  const scripts = new Set<Promise<unknown>>();
-  // On a busy machine the run takes longer, instead of burying the workers.
-  const atOnce = Math.ceil((options.lifecycles / seconds) * SCRIPT_SECONDS);
+  const scripts = [];
   let started = 0;
   for (const { lifecycles: size, start } of workload(seed, among(SCRIPT_NAMES))) {
     if (!injecting && (started >= options.lifecycles || isCaught())) break;
-    const running = start(scene).catch(noteProblem);
-    scripts.add(running);
-    void running.then(() => scripts.delete(running));
-    if (scripts.size >= atOnce) await Promise.race(scripts);
+    scripts.push(start(scene).catch(noteProblem));
+    // On a busy machine the run takes longer, instead of burying the workers.
+    while (scene.unanswered >= MAX_UNANSWERED) await sleep(100);
     await slot((started += size), options.lifecycles);
   }
   scene.windingDown = true;

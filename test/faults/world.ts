@@ -13,6 +13,8 @@ export interface World {
   live: Set<Handle>;
   /** What writes in the proxy are waiting for. */
   delayed: Set<Promise<unknown>>;
+  /** How many namespaces are waiting for their first `up`: a measure of the workers' backlog. */
+  unanswered: number;
   /** Set when the faults have stopped: scripts skip what they can. */
   windingDown: boolean;
   /** How far the extensions that provoke the mutants reach. */

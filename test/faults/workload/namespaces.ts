@@ -34,14 +34,20 @@ export class Ephemeral extends Handle {
 
   async begin(how: 'up' | 'api', replaces?: string) {
     const { name } = this.life;
-    if (how === 'up') await insist(`up ${name}`, () => this.up());
-    else {
+    if (how === 'up') {
+      this.world.unanswered++;
+      await insist(`up ${name}`, () => this.up()).finally(() => this.world.unanswered--);
+    } else {
       const metadata = { name, labels: EPHEMERAL, annotations: { 'curfew/timeout': `${this.timeout}ms` } };
       const { uid, creationTimestamp } = await create(this.world, '/api/v1/namespaces', { metadata }, replaces);
       this.life.uid = uid;
       this.deadline = Date.parse(creationTimestamp) + this.timeout;
     }
     this.world.began(`namespace (${how})`);
+  }
+
+  async isGoing() {
+    return (await this.world.stack.kube.get(namespacePath(this.life.name)))?.status.phase !== 'Active';
   }
 
   isDeleteOfIt = ({ method, path }: ProxiedRequest) => method === 'DELETE' && path === namespacePath(this.life.name);
@@ -110,8 +116,7 @@ const reuseName: Script = async (namespace, dice) => {
     life.deletedByHand = true;
     await insist('a delete by hand', () => world.stack.kube.delete(path).then(() => true));
   }
-  const isGoing = async () => (await world.stack.kube.get(path))?.status.phase !== 'Active';
-  await insist(`${life.name} to go`, () => world.windingDown || isGoing());
+  await insist(`${life.name} to go`, () => world.windingDown || namespace.isGoing());
   if (world.windingDown) return;
   const successor = new Ephemeral(world, life.name, timeout);
   await successor.begin(dice.pick(['up', 'api']), life.uid);
@@ -139,7 +144,8 @@ const refuseTheDelete: Script = async (namespace) => {
     if (answered) remove();
     return { status: 503 };
   });
-  await insist(`a DELETE of ${life.name}`, () => world.windingDown || from);
+  // It may have been deleted already, if the answer to its `up` came late.
+  await insist(`a DELETE of ${life.name}`, () => world.windingDown || from || namespace.isGoing());
   if (from === undefined) return remove();
   await namespace.steer('extend', 'signal', { until: Date.now() + 6000 });
   life.undeletable = { from, to: Date.now() };
