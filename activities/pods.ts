@@ -127,8 +127,12 @@ async function reapPods(
   const { memory } = decision;
   const cutoff = memory.cutoff ?? permit.cutoff;
   const stop = (text: string): ReaperFinding => finding('due', `${text} (${reason})`, decision);
+  // Hanging up would not call a DELETE back, so a request that interrupts the pass waits for those on their way.
+  const unhurried = cluster.until(new AbortController().signal);
   const remove = async (pod: Metadata): Promise<void> => {
-    const result = await cluster.remove(PODS, pod, 'Foreground').catch((error: unknown) => {
+    signal.throwIfAborted();
+    const result = await unhurried.remove(PODS, pod, 'Foreground').catch((error: unknown) => {
+      if (error instanceof KubeError && [0, 504].includes(error.code)) memory.unansweredAt = Date.now();
       // Unless the server said no, the pod may be gone and its replacement on the way.
       if (!(error instanceof KubeError && error.code >= 400 && error.code < 500)) memory.cutoff = cutoff;
       throw error;

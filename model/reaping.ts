@@ -1,6 +1,6 @@
 // A reaper keeps a namespace's kind of record in its workflow, so the same requests steer it by the same rules.
-import { answerLetters, Draft, tooLateFor } from './draft.js';
-import { formatDuration } from './duration.js';
+import { answerLetters, Draft, shortens, tooLateFor } from './draft.js';
+import { formatDuration, MINUTE } from './duration.js';
 import { KEY } from './keys.js';
 import { createdAt, type Metadata, type StringMap } from './objects.js';
 import type { Answer, Letter, Reap } from './requests.js';
@@ -25,7 +25,12 @@ export interface ReaperMemory {
   returningCount: number;
   /** A pass died with its worker, and its count with it. */
   uncounted?: boolean;
+  /** When a delete last went unanswered. It may still arrive, and no precondition would stop it. */
+  unansweredAt?: number;
 }
+
+/** The API server gives a request up after this long. */
+const STRAY_DELETE_LIFE = MINUTE;
 
 export function newReaper(startedAt: number): ReaperMemory {
   return { startedAt, record: {}, count: 0, names: [], deleted: 0, returning: [], returningCount: 0 };
@@ -61,6 +66,11 @@ export function steerReaper(
       return { result: 'refused', text: 'it was meant for another namespace of this name.' };
     }
     const answer = draft.steer(request, letter);
+    const inDoubt = now < (memory.unansweredAt ?? -Infinity) + STRAY_DELETE_LIFE;
+    if (inDoubt && letter.awaited && answer.result === 'applied' && !shortens(request)) {
+      const text = `a delete that got no answer may still take some pods. The others are ${answer.text}.`;
+      return { result: 'refused', text };
+    }
     const spared = answer.result === 'applied' && memory.cutoff !== undefined;
     return spared ? { ...answer, text: `${answer.text} (for the pods that were not yet deleted)` } : answer;
   });

@@ -1,4 +1,4 @@
-import { CancellationScope, condition, sleep } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation, sleep } from '@temporalio/workflow';
 import type { Result } from '../activities/index.js';
 import type { ReaperFinding } from '../activities/pods.js';
 import { newReaper, type ReaperMemory } from '../model/reaping.js';
@@ -54,6 +54,7 @@ async function tend(reap: Reap, desk: Desk<ReaperMemory>, letters: Letter[]): Pr
   } catch (error) {
     // It may have deleted pods before it died, and their replacements must be left alone.
     desk.memory = { ...memory, cutoff, uncounted: true };
+    if (!isCancellation(error)) desk.memory.unansweredAt = Date.now();
     throw error;
   } finally {
     scope.cancel();
