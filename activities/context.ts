@@ -2,6 +2,7 @@ import type { Cause } from '../model/deadline.js';
 import type { Settings } from '../model/settings.js';
 import type { Kind } from '../model/status.js';
 import type { Discovery } from './discovery.js';
+import type { DriverReader } from './drivers.js';
 import type { Cluster } from './kube/cluster.js';
 import type { Throttle } from './throttle.js';
 
@@ -30,6 +31,7 @@ export interface Dependencies {
   cluster: Cluster;
   settings: Settings;
   discovery: Discovery;
+  drivers: DriverReader;
   throttle: Throttle;
   observer: Observer;
 }

@@ -10,7 +10,6 @@ import type { Letter } from '../model/requests.js';
 import type { Finding } from '../model/status.js';
 import { type Holdup, holdupOf, type Permit } from './attempt.js';
 import type { Dependencies } from './context.js';
-import { listDrivers } from './drivers.js';
 import { takeInventory } from './inventory.js';
 import { KubeError } from './kube/errors.js';
 import { NAMESPACES } from './kube/resources.js';
@@ -95,12 +94,15 @@ function predecessorOf(
   return decide({ name, metadata: undefined, drivers: [], letters: [], memory, settings, now: Date.now() });
 }
 
-async function read({ cluster, settings }: Dependencies, { name, memory }: NamespaceTask): Promise<Seen> {
+async function read(
+  { cluster, settings, drivers: reader }: Dependencies,
+  { name, memory }: NamespaceTask,
+): Promise<Seen> {
   // Where the namespace is known to be live, both are read at once: this is on the way from timer to delete.
-  const early = memory.uid !== undefined && memory.farewell === undefined ? listDrivers(cluster, name) : undefined;
+  const early = memory.uid !== undefined && memory.farewell === undefined ? reader.read(cluster, name) : undefined;
   early?.catch(() => {});
   const namespace = await cluster.get<Namespace>({ ...NAMESPACES, name });
-  const drivers = isManaged(namespace?.metadata, settings) ? await (early ?? listDrivers(cluster, name)) : [];
+  const drivers = isManaged(namespace?.metadata, settings) ? await (early ?? reader.read(cluster, name)) : [];
   return { namespace, drivers };
 }
 

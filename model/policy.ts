@@ -30,7 +30,7 @@ export function isEphemeral(metadata: Marked, settings: Settings): boolean {
 }
 
 export function protectedMessage(name: string): string {
-  return `${name} is protected, so curfew never deletes it or anything in it.`;
+  return `${name} is protected, so curfew never deletes it or reaps in it.`;
 }
 
 /** Why curfew may not adopt, reap in or finalize this namespace; undefined if it may. */

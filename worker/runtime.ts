@@ -47,12 +47,12 @@ export async function startWorker(
     taskQueue: taskQueueOf(cluster),
     activities,
     workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
-    // A dead worker's workflows move to another after this long.
-    stickyQueueScheduleToStartTimeout: '1s',
+    // A dead worker's workflows move to another after this long. With less, a rush of deadlines moves them too.
+    stickyQueueScheduleToStartTimeout: '2s',
     // Memory then stays flat however many wait; the others are replayed from their short histories.
     maxCachedWorkflows: 400,
     // Few enough that each task ends well inside its timeout when many deadlines fall together.
-    maxConcurrentWorkflowTaskExecutions: 24,
+    maxConcurrentWorkflowTaskExecutions: 40,
     // Each waiting reaper holds a slot, and must not keep a request from being written.
     maxConcurrentActivityTaskExecutions: 10_000,
     // A heartbeat is how a long pass hears that a request has arrived.

@@ -4,6 +4,7 @@ import { hostname } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Observer } from '../activities/context.js';
 import { Discovery } from '../activities/discovery.js';
+import { DriverReader } from '../activities/drivers.js';
 import { createActivities } from '../activities/index.js';
 import { Cluster } from '../activities/kube/cluster.js';
 import type { KubeOptions } from '../activities/kube/kubeconfig.js';
@@ -87,7 +88,7 @@ class Service {
     this.watcher = watcher;
     const [discovery, throttle] = [new Discovery(cluster), new Throttle(settings.deletesPerSecond)];
     const activities = createActivities(
-      { cluster, settings, discovery, throttle, observer: this.observer(watcher) },
+      { cluster, settings, discovery, drivers: new DriverReader(cluster), throttle, observer: this.observer(watcher) },
       () => attributes.usable,
     );
     // Deadlines need no watch, so the worker does not wait for the first lists.

@@ -236,6 +236,16 @@ describe.concurrent('with kubectl alone', () => {
     expect(await cluster.untilState('restart', 'waiting')).toMatchObject({ deadline });
   });
 
+  test('in a rush of deadlines, each namespace goes by its own drivers', async () => {
+    const names = Array.from({ length: 12 }, (_, index) => `rush-${index}`);
+    await Promise.all(names.map((name) => stack.curfew.up(name)));
+    const finished = names.filter((_, index) => index % 2 === 0);
+    for (const name of names) await cluster.createPod(name, 'e2e', DRIVER);
+    await Promise.all(finished.map((name) => cluster.finishPod(name, 'e2e')));
+    const statuses = await Promise.all(names.map((name) => stack.curfew.extend(name, '1s')));
+    expect(statuses.filter(({ state }) => state === 'grace').map(({ name }) => name)).toEqual(finished);
+  });
+
   test('the named container ends the run while a sidecar runs on', async () => {
     await stack.curfew.up('mesh');
     const containers = ['tests', 'mesh'].map((name) => ({ name, image: 'example.invalid/none' }));

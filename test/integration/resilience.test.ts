@@ -117,8 +117,8 @@ describe.concurrent('when the API server misbehaves', () => {
 
 describe('the watcher', () => {
   test.each([
-    ['a 410', () => stack.proxy.expireWatches()],
-    ['a silent connection', () => stack.proxy.silenceWatches()],
+    ['a 410', async () => stack.proxy.expireWatches()],
+    ['a silent connection', async () => stack.proxy.silenceWatches()],
     ['a restart of the API server', () => stack.plane.apiServer.kill().then(() => stack.plane.apiServer.start())],
   ])('recovers from %s', async (fault, inject) => {
     const name = fault.toLowerCase().replaceAll(' ', '-');

@@ -20,7 +20,9 @@ afterAll(() => stack.stop());
 
 async function startWorker(options?: WorkerOptions) {
   const worker = await stack.startWorker(options);
-  onTestFinished(async () => void (await worker.stop()));
+  onTestFinished(async () => {
+    await worker.stop();
+  });
   return worker;
 }
 

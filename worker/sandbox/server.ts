@@ -44,7 +44,8 @@ export function defineServer(spec: ServerSpec): Server {
   async function start(): Promise<void> {
     if (running) return;
     const inherited = Object.entries(process.env).filter(([name]) => !FOREIGN_SETTING.test(name));
-    const child = spawnChild({ ...spec, env: { ...Object.fromEntries(inherited), ...spec.env } });
+    // All are Go programs, and on a small machine less garbage collection is worth the memory.
+    const child = spawnChild({ ...spec, env: { GOGC: '300', ...Object.fromEntries(inherited), ...spec.env } });
     running = child;
     ending = false;
     let ready = false;

@@ -35,7 +35,13 @@ export async function startTemporal(options: TemporalOptions): Promise<Temporal>
   const httpPort = await freePort();
   const uiPort = (options.ui ?? options.uiPort !== undefined) ? (options.uiPort ?? (await freePort())) : undefined;
   const uiUrl = uiPort === undefined ? undefined : `http://${LOOPBACK}:${uiPort}`;
-  const dynamicConfig = { 'frontend.enableServerVersionCheck': false, ...options.dynamicConfig };
+  const dynamicConfig = {
+    'frontend.enableServerVersionCheck': false,
+    // On one machine, more partitions of a task queue only forward tasks to each other.
+    'matching.numTaskqueueReadPartitions': 1,
+    'matching.numTaskqueueWritePartitions': 1,
+    ...options.dynamicConfig,
+  };
 
   const server = defineServer({
     name: 'Temporal',
