@@ -45,8 +45,9 @@ export function taskQueueOf(cluster: string): string {
   return QUEUE_PREFIX + cluster;
 }
 
-export function clusterOf(taskQueue: string): string {
-  return taskQueue.slice(QUEUE_PREFIX.length);
+/** The queue decides. A replay runs on a queue of its own, and there the id has to. */
+export function clusterOf({ taskQueue, workflowId }: { taskQueue: string; workflowId: string }): string {
+  return taskQueue.startsWith(QUEUE_PREFIX) ? taskQueue.slice(QUEUE_PREFIX.length) : (workflowId.split('.')[0] ?? '');
 }
 
 /** Ids use dots, since the Web UI has had trouble with `/` and `:`. No name has a dot in it. */

@@ -4,7 +4,7 @@ import { quote } from '../model/text.js';
 import { clusterOf, FAILURE, type Subject, workflowIdOf } from './contract.js';
 
 export function thisCluster(): string {
-  return clusterOf(workflowInfo().taskQueue);
+  return clusterOf(workflowInfo());
 }
 
 /** Runs a parser, and fails the workflow or update with its refusal. */

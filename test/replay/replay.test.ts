@@ -1,0 +1,48 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { expect, test } from 'vitest';
+
+Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'OFF', forward: {} } } });
+
+const folder = new URL('histories/', import.meta.url);
+const recorded = readdirSync(folder, { recursive: true, encoding: 'utf8' })
+  .filter((file) => file.endsWith('.json'))
+  .map((file) => ({
+    file,
+    workflowId: basename(file).split('@')[0]!,
+    history: JSON.parse(readFileSync(new URL(file, folder), 'utf8')),
+  }));
+const code = readFileSync(new URL('../../dist/workflow-bundle.js', import.meta.url), 'utf8');
+
+async function failuresWith(bundle: string) {
+  const failures = [];
+  let index = 0;
+  for await (const { error } of Worker.runReplayHistories({ workflowBundle: { code: bundle } }, recorded)) {
+    const { file } = recorded[index++]!;
+    if (error) failures.push(`${file}: ${error.message}`);
+  }
+  expect(index).toBe(recorded.length);
+  return failures;
+}
+
+test('every recorded history replays on the workflows as they are now', async () => {
+  expect(await failuresWith(code)).toEqual([]);
+});
+
+test('a change that needed patched() fails the replay', async () => {
+  const changed = code.replace('.tendConfigMaps(', '.renamedWithoutAPatch(');
+  expect(await failuresWith(changed)).toContainEqual(expect.stringContaining('default.config.'));
+});
+
+test.each(['namespaceLifecycle', 'podReaper', 'namespaceFinalizer', 'configCollector'])(
+  'the histories of %s hold signals, updates, continue-as-new and an end',
+  (type) => {
+    const runs = recorded.filter(
+      ({ history }) => history.events[0].workflowExecutionStartedEventAttributes.workflowType.name === type,
+    );
+    const seen = runs.flatMap(({ history }) => history.events.map(({ eventType }: { eventType: string }) => eventType));
+    const wanted = ['SIGNALED', 'UPDATE_COMPLETED', 'CONTINUED_AS_NEW', 'COMPLETED'];
+    expect(seen).toEqual(expect.arrayContaining(wanted.map((name) => `EVENT_TYPE_WORKFLOW_EXECUTION_${name}`)));
+  },
+);
