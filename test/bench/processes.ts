@@ -1,0 +1,24 @@
+import { readFileSync } from 'node:fs';
+import type { Stack, TestWorker } from '../support/stack.js';
+
+const TICKS_PER_SECOND = 100;
+
+function cpuSeconds(pid: number) {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ');
+  return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND;
+}
+
+/** Starts a stopwatch of CPU time for each process of the stack. */
+export function startProfile({ plane, temporal }: Stack, worker: TestWorker) {
+  const { apiServer, etcd, controllerManager } = plane;
+  const processes = Object.entries({ worker, temporal, apiServer, etcd, controllerManager });
+  const before = processes.map(([, { pid }]) => cpuSeconds(pid!));
+  return () =>
+    Object.fromEntries(
+      processes.map(([name, { pid }], index) => [name, Number((cpuSeconds(pid!) - before[index]!).toFixed(2))]),
+    );
+}
+
+export function residentMegabytes(pid: number) {
+  return Math.round(Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024);
+}
