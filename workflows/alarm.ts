@@ -1,25 +1,53 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
-import { DAY } from '../model/duration.js';
+import { DAY, SECOND } from '../model/duration.js';
+
+export interface Wake {
+  at: number;
+  label: string;
+  /** Whether it is worth an extra task to be on time. */
+  exact?: boolean;
+}
 
 /** A namespace may be annotated with any year, and a timer may not. */
 const LONGEST_TIMER = 365 * DAY;
+
+/** Below this, a second timer would be too short for Temporal to fire on time. */
+const SHORTEST_SPLIT = 6 * SECOND;
+
+function sleepUntil(at: number, summary: string): Promise<void> {
+  return sleep(Math.min(Math.max(1, at - Date.now()), LONGEST_TIMER), { summary });
+}
+
+/**
+ * A timer counts from the end of the task that set it, so it is as late as that task was slow. Waking shortly before
+ * sets the last one from a task with nothing else to do, and brings the workflow back into the worker's cache.
+ */
+async function sleepExactlyUntil(at: number, summary: string): Promise<void> {
+  const left = at - Date.now();
+  // At random, so that deadlines which fall together do not wake together.
+  const lead = Math.min(left / 2, 20 * SECOND) * (0.5 + Math.random() / 2);
+  const split = left >= SHORTEST_SPLIT;
+  if (split) await sleepUntil(Math.round(at - lead), summary);
+  // After an outage the first timer may already have overshot.
+  if (!split || Date.now() < at) await sleepUntil(at, summary);
+}
 
 /** One timer that outlives wake-ups: starting it again could only make it later, and the history longer. */
 export class Alarm {
   rang = false;
   private running?: { at: number; scope: CancellationScope };
 
-  set(at: number | undefined, label: string): void {
+  set(wake: Wake | undefined): void {
+    const at = wake?.at;
     if (this.running?.at === at && !this.rang) return;
     this.running?.scope.cancel();
     this.running = undefined;
     this.rang = false;
-    if (at === undefined) return;
+    if (!wake) return;
     const scope = new CancellationScope();
-    this.running = { at, scope };
-    const ms = Math.min(Math.max(1, at - Date.now()), LONGEST_TIMER);
+    this.running = { at: wake.at, scope };
     scope
-      .run(() => sleep(ms, { summary: label }))
+      .run(() => (wake.exact ? sleepExactlyUntil : sleepUntil)(wake.at, wake.label))
       .then(
         () => (this.rang = this.running?.scope === scope),
         () => {},

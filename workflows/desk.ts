@@ -13,7 +13,7 @@ import { MINUTE, SECOND } from '../model/duration.js';
 import type { Answer, Letter, RequestType } from '../model/requests.js';
 import { type Finding, hasEnded, type Note, type Status } from '../model/status.js';
 import { showTime } from '../model/time.js';
-import { Alarm } from './alarm.js';
+import { Alarm, type Wake } from './alarm.js';
 import { Board } from './board.js';
 import type { Subject } from './contract.js';
 import { Inbox, type InboxState } from './inbox.js';
@@ -66,7 +66,7 @@ export class Desk<Memory> {
   private slowAttempts = 0;
   private indexed?: boolean;
   private retries: number;
-  private wake?: { at: number; label: string };
+  private wake?: Wake;
   /** Whether the next pass may follow at once, with no timer between. */
   private mayHurry = false;
 
@@ -142,8 +142,9 @@ export class Desk<Memory> {
     }
     this.retries = 0;
     const { deadline } = this.status;
-    const label = wakeAt === Date.parse(deadline ?? '') ? 'Deadline' : 'Look again at';
-    this.wake = wakeAt === undefined ? undefined : { at: wakeAt, label: `${label} ${showTime(wakeAt)}` };
+    const exact = wakeAt === Date.parse(deadline ?? '');
+    const label = exact ? 'Deadline' : 'Look again at';
+    this.wake = wakeAt === undefined ? undefined : { at: wakeAt, label: `${label} ${showTime(wakeAt)}`, exact };
   }
 
   /**
@@ -154,7 +155,7 @@ export class Desk<Memory> {
     await this.continueIfLong(input, busy);
     const stirred = (): boolean => this.inbox.nudged || this.inbox.hasNews || until();
     if (stirred() || (this.mayHurry && (this.wake?.at ?? Infinity) <= this.emptiedAt)) return;
-    this.alarm.set(this.wake?.at, this.wake?.label ?? '');
+    this.alarm.set(this.wake);
     await condition(() => stirred() || this.alarm.rang);
     // Only a real wait begins a new workflow task, which brings every signal that Temporal has accepted so far.
     this.emptiedAt = Date.now();

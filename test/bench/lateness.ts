@@ -42,7 +42,7 @@ async function poller({ kube }: Stack, load: Due[], spread: number) {
 
 export async function measureCurfew(stack: Stack, prefix: string, count: number, spread: number) {
   const worker = await stack.startWorker();
-  const load = schedule(`${prefix}-curfew`, count, Date.now() + 8000 + count * 50, spread);
+  const load = schedule(`${prefix}-curfew`, count, Date.now() + 15_000 + count * 50, spread);
   await createNamespaces(stack, load, true);
   await untilWaiting(stack, count, load[0]!.deadline - Date.now());
   await sleepUntil(load[0]!.deadline - 50);

@@ -50,7 +50,7 @@ async function lifecycle() {
   await curfew.expire('story', { force: true, ...by });
   await curfew.wait('story');
 
-  const args = [{ name: 'timed', timeout: '2s' }];
+  const args = [{ name: 'timed', timeout: '9s' }];
   await (
     await client.workflow.start('namespaceLifecycle', {
       workflowId: 'default.namespace.timed',
