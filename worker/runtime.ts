@@ -1,6 +1,5 @@
 // Temporal's native runtime: one for the process, with its logs and metrics led into ours.
 import { fileURLToPath } from 'node:url';
-import { setFlagsFromString } from 'node:v8';
 import { type LogLevel, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { Activities } from '../activities/index.js';
 import type { TemporalTarget } from '../client/temporal.js';
@@ -20,8 +19,6 @@ export function installRuntime(logger: Logger, metricsAddress: string | undefine
     else logger[method]({ component: sdkComponent, workflowId }, error ? `${message}: ${messageOf(error)}` : message);
   };
   const at = (level: LogLevel) => (message: string, meta?: Record<string, unknown>) => log(level, message, meta);
-  // With memory to spare, V8 lets a busy heap reach four times what is live, and each workflow passing through is garbage.
-  setFlagsFromString('--heap-growing-percent=30');
   Runtime.install({
     logger: { log, trace: at('TRACE'), debug: at('DEBUG'), info: at('INFO'), warn: at('WARN'), error: at('ERROR') },
     shutdownSignals: [],
