@@ -35,6 +35,12 @@ export interface RunningWorker {
   stop(): void;
 }
 
+/**
+ * The SDK ends workflow code that runs for 5 s. A worker that is frozen that long trips it too, and Node 20 then
+ * aborts on a corrupt async stack. The option is not in the SDK's types, but is passed through.
+ */
+const PATIENT_WATCHDOG: object = { isolateExecutionTimeout: '60s' };
+
 export async function startWorker(
   target: TemporalTarget,
   cluster: string,
@@ -57,6 +63,7 @@ export async function startWorker(
     maxConcurrentActivityTaskExecutions: 10_000,
     // A heartbeat is how a long pass hears that a request has arrived.
     maxHeartbeatThrottleInterval: '500ms',
+    ...PATIENT_WATCHDOG,
     shutdownGraceTime: '2s',
     shutdownForceTime: '8s',
   }).catch(async (error: unknown) => {
