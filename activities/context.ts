@@ -1,6 +1,8 @@
+import type { Info } from '@temporalio/activity';
 import type { Cause } from '../model/deadline.js';
 import type { Settings } from '../model/settings.js';
 import type { Kind } from '../model/status.js';
+import type { Permit } from './attempt.js';
 import type { Discovery } from './discovery.js';
 import type { DriverReader } from './drivers.js';
 import type { Cluster } from './kube/cluster.js';
@@ -27,6 +29,9 @@ export interface Observer {
   warn(message: string): void;
 }
 
+/** Waits until the time `at`, and then gives a permit if nothing has reached the activity's workflow that could stop it. */
+export type AwaitPermit = (activity: Info, at: number, signal: AbortSignal) => Promise<Permit | undefined>;
+
 export interface Dependencies {
   cluster: Cluster;
   settings: Settings;
@@ -34,4 +39,5 @@ export interface Dependencies {
   drivers: DriverReader;
   throttle: Throttle;
   observer: Observer;
+  awaitPermit: AwaitPermit;
 }

@@ -10,6 +10,7 @@ import { type FinalizerFinding, type FinalizerTask, tendFinalizer } from './fina
 import { KubeError } from './kube/errors.js';
 import { type NamespaceFinding, type NamespaceTask, tendNamespace } from './namespace.js';
 import { awaitPodsGone, type ReaperFinding, type ReaperTask, tendPods } from './pods.js';
+import { Rush } from './rush.js';
 import { postWebhook } from './webhook.js';
 
 /** A failure is a value: the workflow shows it and decides when to try again. Temporal retries none of them. */
@@ -22,6 +23,8 @@ export type Result<T> = (
 
 export interface Activities {
   tendNamespace(task: NamespaceTask): Promise<Result<NamespaceFinding>>;
+  /** The pass at a deadline, started ahead of it. Undefined if it was not made, and is left to the workflow. */
+  tendNamespaceAt(task: NamespaceTask & { at: number }): Promise<Result<NamespaceFinding> | undefined>;
   tendPods(task: ReaperTask): Promise<Result<ReaperFinding>>;
   awaitPodsGone(task: ReaperTask): Promise<Result<void>>;
   tendFinalizer(task: FinalizerTask): Promise<Result<FinalizerFinding>>;
@@ -64,9 +67,15 @@ export function createActivities(dependencies: Dependencies, isIndexed: () => bo
         }
       });
   }
+  const rush = new Rush();
   const { url } = dependencies.settings.notify;
   return {
     tendNamespace: activity(tendNamespace),
+    async tendNamespaceAt({ at, ...task }) {
+      const { info, cancellationSignal } = Context.current();
+      const permit = await dependencies.awaitPermit(info, at, cancellationSignal);
+      return permit && rush.run(at, () => activity(tendNamespace)({ ...task, permit }));
+    },
     tendPods: activity(tendPods),
     awaitPodsGone: activity(awaitPodsGone, { resumable: true }),
     tendFinalizer: activity(tendFinalizer),

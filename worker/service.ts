@@ -18,6 +18,7 @@ import { bind, identify, WrongCluster } from './binding.js';
 import { type ListenAddress, serveHealth } from './health.js';
 import type { Logger } from './logger.js';
 import { Metrics } from './metrics.js';
+import { permitsFrom } from './permits.js';
 import { installRuntime, startWorker } from './runtime.js';
 import { freePort, LOOPBACK } from './sandbox/loopback.js';
 import { SearchAttributes } from './search-attributes.js';
@@ -88,7 +89,15 @@ class Service {
     this.watcher = watcher;
     const [discovery, throttle] = [new Discovery(cluster), new Throttle(settings.deletesPerSecond)];
     const activities = createActivities(
-      { cluster, settings, discovery, drivers: new DriverReader(cluster), throttle, observer: this.observer(watcher) },
+      {
+        cluster,
+        settings,
+        discovery,
+        drivers: new DriverReader(cluster),
+        throttle,
+        observer: this.observer(watcher),
+        awaitPermit: permitsFrom(link),
+      },
       () => attributes.usable,
     );
     // Deadlines need no watch, so the worker does not wait for the first lists.

@@ -1,4 +1,4 @@
-import { CancellationScope, sleep } from '@temporalio/workflow';
+import { CancellationScope, patched, sleep } from '@temporalio/workflow';
 import { DAY, SECOND } from '../model/duration.js';
 
 export interface Wake {
@@ -8,13 +8,18 @@ export interface Wake {
   exact?: boolean;
 }
 
+/** `near` leaves the last seconds to the caller. */
+type Ring = 'near' | 'time';
+
 /** A namespace may be annotated with any year, and a timer may not. */
 const LONGEST_TIMER = 365 * DAY;
 
 /** Below this, a second timer would be too short for Temporal to fire on time. */
 const SHORTEST_SPLIT = 6 * SECOND;
 
-function sleepUntil(at: number, summary: string): Promise<void> {
+const LONGEST_LEAD = 20 * SECOND;
+
+export function sleepUntil(at: number, summary: string): Promise<void> {
   return sleep(Math.min(Math.max(1, at - Date.now()), LONGEST_TIMER), { summary });
 }
 
@@ -22,34 +27,37 @@ function sleepUntil(at: number, summary: string): Promise<void> {
  * A timer counts from the end of the task that set it, so it is as late as that task was slow. Waking shortly before
  * sets the last one from a task with nothing else to do, and brings the workflow back into the worker's cache.
  */
-async function sleepExactlyUntil(at: number, summary: string): Promise<void> {
+async function sleepExactlyUntil({ at, label }: Wake, handOver: boolean): Promise<Ring> {
   const left = at - Date.now();
   // At random, so that deadlines which fall together do not wake together.
-  const lead = Math.min(left / 2, 20 * SECOND) * (0.5 + Math.random() / 2);
+  const lead = Math.min(left / 2, LONGEST_LEAD) * (0.5 + Math.random() / 2);
   const split = left >= SHORTEST_SPLIT;
-  if (split) await sleepUntil(Math.round(at - lead), summary);
+  if (split) await sleepUntil(Math.round(at - lead), label);
+  const isNear = Date.now() < at && at - Date.now() <= LONGEST_LEAD;
+  if (handOver && isNear && patched('stand-by')) return 'near';
   // After an outage the first timer may already have overshot.
-  if (!split || Date.now() < at) await sleepUntil(at, summary);
+  if (!split || Date.now() < at) await sleepUntil(at, label);
+  return 'time';
 }
 
 /** One timer that outlives wake-ups: starting it again could only make it later, and the history longer. */
 export class Alarm {
-  rang = false;
+  rang?: Ring;
   private running?: { at: number; scope: CancellationScope };
 
-  set(wake: Wake | undefined): void {
+  set(wake: Wake | undefined, handOver: boolean): void {
     const at = wake?.at;
     if (this.running?.at === at && !this.rang) return;
     this.running?.scope.cancel();
     this.running = undefined;
-    this.rang = false;
+    this.rang = undefined;
     if (!wake) return;
     const scope = new CancellationScope();
     this.running = { at: wake.at, scope };
     scope
-      .run(() => (wake.exact ? sleepExactlyUntil : sleepUntil)(wake.at, wake.label))
+      .run<Ring | void>(() => (wake.exact ? sleepExactlyUntil(wake, handOver) : sleepUntil(wake.at, wake.label)))
       .then(
-        () => (this.rang = this.running?.scope === scope),
+        (ring) => this.running?.scope === scope && (this.rang = ring ?? 'time'),
         () => {},
       );
   }

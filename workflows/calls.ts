@@ -14,6 +14,16 @@ export function recorded(summary: string): Activities {
   return proxyActivities<Activities>({ summary, startToCloseTimeout: '10s', heartbeatTimeout: '3s', retry: ONCE });
 }
 
+/** For a pass that first waits for `at`. Its worker sees in Temporal whether it was cancelled, so it needs no heartbeat. */
+export function waiting(summary: string, at: number): Activities {
+  return proxyActivities<Activities>({
+    summary,
+    startToCloseTimeout: at - Date.now() + 12_000,
+    cancellationType: ActivityCancellationType.TRY_CANCEL,
+    retry: ONCE,
+  });
+}
+
 /** For passes that take as long as the namespace is large. */
 export function lengthy(summary: string): Activities {
   return proxyActivities<Activities>({

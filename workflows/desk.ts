@@ -17,6 +17,7 @@ import { Alarm, type Wake } from './alarm.js';
 import { Board } from './board.js';
 import type { Subject } from './contract.js';
 import { Inbox, type InboxState } from './inbox.js';
+import { standBy } from './stand-by.js';
 import { checkId, refusal } from './start.js';
 
 /** The second argument of a run that continues another. */
@@ -36,9 +37,11 @@ export interface Office<Memory> {
   carried: Carried<Memory> | undefined;
 }
 
-interface Rest {
+interface Rest<T> {
   until?: () => boolean;
   busy?: boolean;
+  /** Makes the pass at the deadline `at`, having been started a few seconds ahead. */
+  ahead?: (at: number) => Promise<T | undefined>;
 }
 
 const MAX_CARRIED_LENGTH = 200 * 1024;
@@ -115,7 +118,11 @@ export class Desk<Memory> {
     }));
     if (!local) this.emptiedAt = Date.now();
     this.mayHurry = !local && (letters.length > 0 || !this.mayHurry);
+    return this.conclude(result, letters);
+  }
 
+  /** Publishes what a pass found, answers its letters and plans the next. */
+  conclude<F extends Found<Memory>>(result: Result<F>, letters: Letter[] = []): F | undefined {
     this.indexed = result.indexed;
     const refusals = this.inbox.refusals.splice(0);
     if (result.problem !== undefined) {
@@ -149,17 +156,25 @@ export class Desk<Memory> {
 
   /**
    * Sleeps until the last pass said to, or until a letter or a nudge arrives. A long history continues as new from
-   * here, with `input`; while the workflow is `busy` with something that would be lost, that is put off.
+   * here, with `input`; while the workflow is `busy` with something that would be lost, that is put off. Returns the
+   * result of the pass that was started `ahead`, if it was made.
    */
-  async sleep(input: unknown, { until = () => this.isFinished, busy = false }: Rest = {}): Promise<void> {
+  async sleep<T>(
+    input: unknown,
+    { until = () => this.isFinished, busy = false, ahead }: Rest<T> = {},
+  ): Promise<T | undefined> {
     await this.continueIfLong(input, busy);
     const stirred = (): boolean => this.inbox.nudged || this.inbox.hasNews || until();
-    if (stirred() || (this.mayHurry && (this.wake?.at ?? Infinity) <= this.emptiedAt)) return;
-    this.alarm.set(this.wake);
-    await condition(() => stirred() || this.alarm.rang);
+    if (stirred() || (this.mayHurry && (this.wake?.at ?? Infinity) <= this.emptiedAt)) return undefined;
+    const { wake, alarm } = this;
+    alarm.set(wake, ahead !== undefined);
+    await condition(() => stirred() || alarm.rang !== undefined);
+    const isNear = wake && ahead && alarm.rang === 'near' && !stirred();
+    const result = isNear ? await standBy(wake.at, ahead, this.inbox) : undefined;
     // Only a real wait begins a new workflow task, which brings every signal that Temporal has accepted so far.
     this.emptiedAt = Date.now();
     this.mayHurry = false;
+    return result;
   }
 
   async finish(): Promise<Status> {

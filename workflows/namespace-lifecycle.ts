@@ -5,7 +5,8 @@ import type { Memory } from '../model/lifecycle.js';
 import type { Announcement } from '../model/notices.js';
 import { type Letter, parseLifecycleInput, type RequestType } from '../model/requests.js';
 import type { Status } from '../model/status.js';
-import { announcing, lengthy, quick, recorded } from './calls.js';
+import { showTime } from '../model/time.js';
+import { announcing, lengthy, quick, recorded, waiting } from './calls.js';
 import type { LifecycleInput } from './contract.js';
 import { atDesk, type Carried, type Desk } from './desk.js';
 import { orFail } from './start.js';
@@ -22,11 +23,18 @@ export async function namespaceLifecycle(input: LifecycleInput, carried?: Carrie
       const started = adopt ? undefined : desk.inbox.postFirst('up', input);
       const webhooks = new Webhooks();
       const isOver = (): boolean => desk.isFinished && webhooks.idle;
+      const ahead = (at: number): Promise<Result<NamespaceFinding> | undefined> =>
+        waiting(`Delete it at ${showTime(at)} if it is still due`, at).tendNamespaceAt({
+          name,
+          memory: desk.memory,
+          at,
+        });
+      let made: Result<NamespaceFinding> | undefined;
       do {
-        const finding = await desk.pass((letters) => tend(name, desk, letters));
+        const finding = made ? desk.conclude(made) : await desk.pass((letters) => tend(name, desk, letters));
         for (const announcement of finding?.announcements ?? []) webhooks.send(announcement);
         if (started?.answer?.result === 'refused' && desk.inbox.isEmpty) return desk.fail(started.answer.text);
-        await desk.sleep({ name, adopt: true }, { until: isOver, busy: !webhooks.idle });
+        made = await desk.sleep({ name, adopt: true }, { until: isOver, busy: !webhooks.idle, ahead });
       } while (!isOver());
       return desk.finish();
     },
