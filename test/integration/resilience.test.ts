@@ -174,7 +174,8 @@ describe('through a crash', () => {
     const [status] = await pending(['frozen']);
     worker.signal('SIGSTOP');
     onTestFinished(() => worker.signal('SIGCONT'));
-    await untilTime(deadlineOf(status!) + 3000);
+    // It is handed the task that takes over 2 s after the deadline, and that task's attempt is good for 2 s more.
+    await untilTime(deadlineOf(status!) + 5000);
     await handle('frozen').signal('cancel');
     worker.signal('SIGCONT');
     await cluster.untilState('frozen', 'held');

@@ -1,0 +1,85 @@
+// The last seconds before a deadline, which an activity spends waiting in a worker.
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { deadlineOf, type Objects, objectsOf, untilTime } from '../support/objects.js';
+import { type Stack, startStack, type TestWorker } from '../support/stack.js';
+import { until } from '../support/wait.js';
+
+let stack: Stack;
+let cluster: Objects;
+let worker: TestWorker;
+
+beforeAll(async () => {
+  stack = await startStack();
+  cluster = objectsOf(stack);
+  worker = await stack.startWorker();
+});
+afterAll(() => stack.stop());
+
+const handle = (name: string) => stack.client.workflow.getHandle(`default.namespace.${name}`);
+
+/** Returns the deadline, once a worker waits for it. */
+async function standingBy(name: string) {
+  const deadline = deadlineOf(await stack.curfew.up(name, { timeout: '20s' }));
+  await until(async () => {
+    const { pendingActivities } = (await handle(name).describe()).raw;
+    return pendingActivities?.some((each) => each.activityType?.name === 'tendNamespaceAt' && each.lastStartedTime);
+  });
+  return deadline;
+}
+
+describe.concurrent('while a worker waits for the deadline', () => {
+  test('left alone, the namespace is deleted once, and not early', async () => {
+    const deadline = await standingBy('plain');
+    expect(await cluster.deletedAt('plain')).toBeGreaterThanOrEqual(deadline);
+    expect(await handle('plain').result()).toMatchObject({ state: 'deleted' });
+    expect(cluster.deletes('plain')).toHaveLength(1);
+  });
+
+  test.each([
+    ['a signal', (name: string) => handle(name).signal('cancel')],
+    ['an update', (name: string) => stack.curfew.cancel(name)],
+    ['the Cancel button', (name: string) => handle(name).cancel()],
+    ['an annotation', (name: string) => cluster.annotate(name, { 'curfew/hold': 'forever' })],
+  ])('%s keeps it', async (how, hold) => {
+    const name = how.toLowerCase().replaceAll(' ', '-');
+    const deadline = await standingBy(name);
+    await hold(name);
+    await cluster.untilState(name, 'held');
+    await untilTime(deadline + 3000);
+    expect(await cluster.isLive(name)).toBe(true);
+  });
+
+  test('a nudge changes nothing', async () => {
+    const deadline = await standingBy('nudged');
+    await handle('nudged').signal('look');
+    expect(await cluster.deletedAt('nudged')).toBeGreaterThanOrEqual(deadline);
+  });
+});
+
+describe('when the worker that waits', () => {
+  test('is frozen past the deadline, it honours a signal that no workflow task has seen', async () => {
+    const deadline = await standingBy('frozen');
+    worker.signal('SIGSTOP');
+    onTestFinished(() => worker.signal('SIGCONT'));
+    await handle('frozen').signal('cancel');
+    await untilTime(deadline);
+    worker.signal('SIGCONT');
+    await cluster.untilState('frozen', 'held');
+    expect(cluster.deletes('frozen')).toEqual([]);
+  });
+
+  test.each(['kill', 'stop'] as const)('is ended by %s, another keeps the deadline', async (end) => {
+    const deadline = await standingBy(end);
+    await worker[end]();
+    worker = await stack.startWorker();
+    expect(await cluster.deletedAt(end)).toBeGreaterThanOrEqual(deadline);
+  });
+
+  test("has a clock that is ahead of Temporal's, nothing is early", async () => {
+    await worker.stop();
+    const ahead = 'const{now}=Date;Date.now=()=>now()+3000';
+    worker = await stack.startWorker({ env: { NODE_OPTIONS: `--import=data:text/javascript,${ahead}` } });
+    const deadline = deadlineOf(await stack.curfew.up('hasty', { timeout: '2s' }));
+    expect(await cluster.deletedAt('hasty')).toBeGreaterThanOrEqual(deadline);
+  });
+});
