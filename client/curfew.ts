@@ -5,7 +5,7 @@ import { checkRequest, parseReap, type RequestType } from '../model/requests.js'
 import { bySoonest, hasEnded, KINDS, type Status } from '../model/status.js';
 import { quote } from '../model/text.js';
 import {
-  adoptingInput,
+  adoptingOptionsOf,
   type CancelOptions,
   type DoneOptions,
   type ExpireOptions,
@@ -245,7 +245,7 @@ export class Curfew {
   }
 
   private async adopt(subject: Subject): Promise<Status> {
-    const start = { ...startOptionsOf(this.link.cluster, subject), args: [adoptingInput(subject)] };
+    const start = adoptingOptionsOf(this.link.cluster, subject);
     await this.link.call((client) =>
       client.workflow.start(WORKFLOW_TYPES.namespace, { ...start, workflowIdConflictPolicy: 'USE_EXISTING' }),
     );

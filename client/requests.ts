@@ -12,12 +12,11 @@ import {
 import { SECOND } from '../model/duration.js';
 import type { RequestType } from '../model/requests.js';
 import {
-  adoptingInput,
+  adoptingOptionsOf,
   FAILURE,
   type Reply,
   type RequestOptions,
   startingStatus,
-  startOptionsOf,
   type Subject,
   WITHDRAW_SIGNAL,
   WORKFLOW_TYPES,
@@ -96,8 +95,7 @@ function accept(link: Link, { subject, type, input }: Request): Promise<Workflow
         .startUpdate<Reply, [unknown]>(type, options);
     }
     const startWorkflowOperation = new WithStartWorkflowOperation(WORKFLOW_TYPES[subject.kind], {
-      ...startOptionsOf(link.cluster, subject),
-      args: [adoptingInput(subject)],
+      ...adoptingOptionsOf(link.cluster, subject),
       workflowIdConflictPolicy: 'USE_EXISTING',
     });
     return client.workflow.startUpdateWithStart(type, { ...options, startWorkflowOperation });
@@ -153,9 +151,8 @@ async function giveUp(link: Link, { subject, type, input }: Request, cause: unkn
   }
   await link.call(async (client) => {
     if (!canAdopt(subject)) return handle(client).signal(type, input);
-    const start = { ...startOptionsOf(link.cluster, subject), args: [adoptingInput(subject)] };
     await client.workflow.signalWithStart(WORKFLOW_TYPES[subject.kind], {
-      ...start,
+      ...adoptingOptionsOf(link.cluster, subject),
       signal: type,
       signalArgs: [input],
     });

@@ -82,10 +82,14 @@ export function startOptionsOf(cluster: string, subject: Subject): StartOptions 
   };
 }
 
-/** The input that starts a workflow which only looks: it creates, labels and begins nothing. */
-export function adoptingInput({ kind, name }: Subject): LifecycleInput | FinalizerInput | CollectorInput {
-  if (kind === 'config') return { namespace: name };
-  return kind === 'namespace' ? { name, adopt: true } : { name };
+/** Starts a workflow which only looks: it creates, labels and begins nothing. */
+export function adoptingOptionsOf(
+  cluster: string,
+  subject: Subject,
+): StartOptions & { args: [LifecycleInput | FinalizerInput | CollectorInput] } {
+  const { kind, name } = subject;
+  const input = kind === 'config' ? { namespace: name } : kind === 'namespace' ? { name, adopt: true } : { name };
+  return { ...startOptionsOf(cluster, subject), args: [input] };
 }
 
 /** The one line that the Web UI shows for a workflow. */

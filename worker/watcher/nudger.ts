@@ -5,9 +5,8 @@ import type { Link } from '../../client/temporal.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/text.js';
 import {
-  adoptingInput,
+  adoptingOptionsOf,
   LOOK_SIGNAL,
-  startOptionsOf,
   type Subject,
   WORKFLOW_TYPES,
   workflowIdOf,
@@ -64,14 +63,10 @@ export class Nudger {
 
   async send(subject: Subject, nudge: Nudge): Promise<void> {
     if (nudge === 'skip' || this.signal.aborted) return;
-    const options = startOptionsOf(this.link.cluster, subject);
+    const options = adoptingOptionsOf(this.link.cluster, subject);
     await this.link.call(async ({ workflow }) => {
       if (nudge === 'start') {
-        await workflow.signalWithStart(WORKFLOW_TYPES[subject.kind], {
-          ...options,
-          args: [adoptingInput(subject)],
-          signal: LOOK_SIGNAL,
-        });
+        await workflow.signalWithStart(WORKFLOW_TYPES[subject.kind], { ...options, signal: LOOK_SIGNAL });
         return;
       }
       await workflow
@@ -86,7 +81,7 @@ export class Nudger {
   /** Starts a workflow that seems to be missing. If it is open after all, its history gains nothing. */
   async adopt(subject: Subject): Promise<void> {
     if (this.signal.aborted) return;
-    const options = { ...startOptionsOf(this.link.cluster, subject), args: [adoptingInput(subject)] };
+    const options = adoptingOptionsOf(this.link.cluster, subject);
     await this.link.call(
       ({ workflow }) =>
         workflow.start(WORKFLOW_TYPES[subject.kind], { ...options, workflowIdConflictPolicy: 'USE_EXISTING' }),
