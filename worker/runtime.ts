@@ -1,5 +1,6 @@
 // Temporal's native runtime: one for the process, with its logs and metrics led into ours.
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { type LogLevel, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { Activities } from '../activities/index.js';
 import type { TemporalTarget } from '../client/temporal.js';
@@ -9,6 +10,8 @@ import type { Logger } from './logger.js';
 
 /** `metricsAddress` is where the SDK serves its own metrics, for /metrics to pass on. */
 export function installRuntime(logger: Logger, metricsAddress: string | undefined): void {
+  // Left alone, V8 lets a busy heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=40');
   const log = (level: LogLevel, message: string, meta: Record<string, unknown> = {}): void => {
     const { sdkComponent, workflowId, audit, error, event, kind, name, namespace, uid, deadline, requester } = meta;
     // The SDK's own progress is noise at the level at which the audit log is read.

@@ -37,10 +37,12 @@ const SCENARIOS: Record<string, (stack: Stack) => Promise<[details: object, ...r
     const result = await measureScale(stack);
     const { requestsPerMinute, rssMegabytes, adoption, wokenByRestart } = result;
     const [small, large] = adoption.map(({ count, seconds }) => seconds / count);
+    const growth = (when: 'peak' | 'now') => rssMegabytes[10_000][when] / rssMegabytes[1000][when];
     return [
       result,
       row('API requests a minute with 1,000 waiting', requestsPerMinute[1000], { atMost: 5 }),
-      row('RSS with 10,000 over RSS with 1,000', rssMegabytes[10_000] / rssMegabytes[1000], { atMost: 1.5 }),
+      row('peak RSS with 10,000 over that with 1,000', growth('peak'), { atMost: 1.5 }),
+      row('RSS at rest with 10,000 over that with 1,000', growth('now'), { atMost: 1.5 }),
       row('time to adopt one, among 10,000 over among 1,000', large! / small!, { atMost: 1.25 }),
       row('workflows woken by a restart', wokenByRestart, { atMost: 100 }),
     ];

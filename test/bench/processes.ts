@@ -20,5 +20,7 @@ export function startProfile({ plane, temporal }: Stack, worker: TestWorker) {
 }
 
 export function residentMegabytes(pid: number) {
-  return Math.round(Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024);
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8');
+  const read = (field: string) => Math.round(Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)![1]) / 1024);
+  return { peak: read('VmHWM'), now: read('VmRSS') };
 }

@@ -39,8 +39,7 @@ export async function measureScale(stack: Stack) {
   await Promise.all([few.stop(), small.worker.stop()]);
 
   const large = await adopt(stack, 9000, 10_000);
-  // Long enough for a repair to have listed all of them.
-  await sleep(MINUTE + 10_000);
+  await sleep(WATCH_CYCLE);
   const largeRss = residentMegabytes(large.worker.pid);
   await large.worker.stop();
   const listing = Date.now();
