@@ -2,7 +2,6 @@ import type { Info } from '@temporalio/activity';
 import type { Cause } from '../model/deadline.js';
 import type { Settings } from '../model/settings.js';
 import type { Kind } from '../model/status.js';
-import type { Permit } from './attempt.js';
 import type { Discovery } from './discovery.js';
 import type { DriverReader } from './drivers.js';
 import type { Cluster } from './kube/cluster.js';
@@ -29,8 +28,11 @@ export interface Observer {
   warn(message: string): void;
 }
 
-/** Waits until the time `at`, and then gives a permit if nothing has reached the activity's workflow that could stop it. */
-export type AwaitPermit = (activity: Info, at: number, signal: AbortSignal) => Promise<Permit | undefined>;
+/** Temporal's time, if nothing has reached the activity's workflow by then that could stop it. */
+export type CheckInbox = () => Promise<number | undefined>;
+
+/** Waits until the time `at`. Undefined if the activity is no longer wanted, or cannot wait. */
+export type AwaitDeadline = (activity: Info, at: number, signal: AbortSignal) => Promise<CheckInbox | undefined>;
 
 export interface Dependencies {
   cluster: Cluster;
@@ -39,5 +41,5 @@ export interface Dependencies {
   drivers: DriverReader;
   throttle: Throttle;
   observer: Observer;
-  awaitPermit: AwaitPermit;
+  awaitDeadline: AwaitDeadline;
 }

@@ -11,6 +11,7 @@ import { KubeError } from './kube/errors.js';
 import { type NamespaceFinding, type NamespaceTask, tendNamespace } from './namespace.js';
 import { awaitPodsGone, type ReaperFinding, type ReaperTask, tendPods } from './pods.js';
 import { Rush } from './rush.js';
+import { tendNamespaceAt, type TimedTask } from './stand-by.js';
 import { postWebhook } from './webhook.js';
 
 /** A failure is a value: the workflow shows it and decides when to try again. Temporal retries none of them. */
@@ -24,7 +25,7 @@ export type Result<T> = (
 export interface Activities {
   tendNamespace(task: NamespaceTask): Promise<Result<NamespaceFinding>>;
   /** The pass at a deadline, started ahead of it. Undefined if it was not made, and is left to the workflow. */
-  tendNamespaceAt(task: NamespaceTask & { at: number }): Promise<Result<NamespaceFinding> | undefined>;
+  tendNamespaceAt(task: TimedTask): Promise<Result<NamespaceFinding> | undefined>;
   tendPods(task: ReaperTask): Promise<Result<ReaperFinding>>;
   awaitPodsGone(task: ReaperTask): Promise<Result<void>>;
   tendFinalizer(task: FinalizerTask): Promise<Result<FinalizerFinding>>;
@@ -35,7 +36,7 @@ export interface Activities {
 type Work<Task, T> = (dependencies: Dependencies, task: Task, signal: AbortSignal) => Promise<T>;
 
 /** Keeps the current activity alive, and stops its requests before Temporal gives it up and starts the next. */
-async function supervised<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+async function supervised<T>(work: (signal: AbortSignal) => Promise<T>, beats = true): Promise<T> {
   const context = Context.current();
   const { heartbeatTimeoutMs, startToCloseTimeoutMs } = context.info;
   const controller = new AbortController();
@@ -43,7 +44,8 @@ async function supervised<T>(work: (signal: AbortSignal) => Promise<T>): Promise
   const abort = (): void => controller.abort(context.cancellationSignal.reason);
   context.cancellationSignal.addEventListener('abort', abort);
   const timer = setTimeout(abort, startToCloseTimeoutMs - 2 * SECOND);
-  const pulse = heartbeatTimeoutMs ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / 10) : undefined;
+  const pulse =
+    beats && heartbeatTimeoutMs ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / 10) : undefined;
   try {
     return await work(controller.signal);
   } finally {
@@ -53,7 +55,10 @@ async function supervised<T>(work: (signal: AbortSignal) => Promise<T>): Promise
 }
 
 export function createActivities(dependencies: Dependencies, isIndexed: () => boolean): Activities {
-  function activity<Task, T>(work: Work<Task, T>, { resumable = false } = {}): (task: Task) => Promise<Result<T>> {
+  function activity<Task, T>(
+    work: Work<Task, T>,
+    { resumable = false, beats = true } = {},
+  ): (task: Task) => Promise<Result<T>> {
     return (task) =>
       supervised(async (signal) => {
         try {
@@ -65,16 +70,19 @@ export function createActivities(dependencies: Dependencies, isIndexed: () => bo
           const retryAfter = error instanceof KubeError ? error.retryAfter : undefined;
           return { problem: messageOf(error), retryAfter, indexed: isIndexed() };
         }
-      });
+      }, beats);
   }
   const rush = new Rush();
+  const standBy = activity((bound, task: TimedTask, signal) => tendNamespaceAt(bound, task, rush, signal), {
+    beats: false,
+  });
   const { url } = dependencies.settings.notify;
   return {
-    tendNamespace: activity(tendNamespace),
-    async tendNamespaceAt({ at, ...task }) {
-      const { info, cancellationSignal } = Context.current();
-      const permit = await dependencies.awaitPermit(info, at, cancellationSignal);
-      return permit && rush.run(at, () => activity(tendNamespace)({ ...task, permit }));
+    tendNamespace: activity((bound, task) => tendNamespace(bound, task)),
+    async tendNamespaceAt(task) {
+      const result = await standBy(task);
+      if (result.problem !== undefined) return result;
+      return result.value && { ...result, value: result.value };
     },
     tendPods: activity(tendPods),
     awaitPodsGone: activity(awaitPodsGone, { resumable: true }),

@@ -31,7 +31,7 @@ export interface NamespaceFinding extends Finding<Memory> {
   fingerprint: string;
 }
 
-interface Seen {
+export interface Seen {
   namespace: Namespace | undefined;
   drivers: Driver[];
 }
@@ -40,23 +40,32 @@ type Verdict = Decision & Pick<NamespaceFinding, 'retry' | 'slow'> & { seen: See
 
 const MAX_CONFLICTS = 3;
 
-export async function tendNamespace(dependencies: Dependencies, task: NamespaceTask): Promise<NamespaceFinding> {
+/** `first` stands in for the first read. It is no part of the task, which whoever reaches Temporal can write. */
+export async function tendNamespace(
+  dependencies: Dependencies,
+  task: NamespaceTask,
+  first?: Seen,
+): Promise<NamespaceFinding> {
   for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-    const finding = await pass(dependencies, task);
+    const seen = first && conflicts === 0 ? first : await read(dependencies, task);
+    const finding = await pass(dependencies, task, seen);
     if (finding !== 'conflict') return finding;
   }
   throw new KubeError('write the namespace', 'something else keeps changing it', 409);
 }
 
-async function pass(dependencies: Dependencies, task: NamespaceTask): Promise<NamespaceFinding | 'conflict'> {
+async function pass(
+  dependencies: Dependencies,
+  task: NamespaceTask,
+  found: Seen,
+): Promise<NamespaceFinding | 'conflict'> {
   const { settings, observer } = dependencies;
   const { name, letters = [], permit } = task;
   const up = letters[0]?.type === 'up' ? letters[0] : undefined;
 
-  let seen = await read(dependencies, task);
-  const brought = up && (await bringUp(dependencies, name, up, seen.namespace));
+  const brought = up && (await bringUp(dependencies, name, up, found.namespace));
   if (brought === 'conflict') return brought;
-  if (brought) seen = { ...seen, namespace: brought.namespace };
+  const seen = brought ? { ...found, namespace: brought.namespace } : found;
 
   let verdict = await record(dependencies, { ...task, letters: up ? [] : letters }, seen);
   if (verdict !== 'conflict' && verdict.due && permit) verdict = await remove(dependencies, name, verdict, permit);

@@ -4,7 +4,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Info } from '@temporalio/activity';
 import { optionalTsToMs } from '@temporalio/common';
-import type { AwaitPermit } from '../activities/context.js';
+import type { AwaitDeadline } from '../activities/context.js';
 import type { Link } from '../client/temporal.js';
 
 const WORKFLOW_RUNNING = 1;
@@ -29,8 +29,8 @@ export async function inspect(
   };
 }
 
-export function permitsFrom(link: Link): AwaitPermit {
-  const awaitPermit: AwaitPermit = async (attempt, at, signal) => {
+export function permitsFrom(link: Link): AwaitDeadline {
+  const awaitDeadline: AwaitDeadline = async (attempt, at, signal) => {
     const receivedAt = performance.now();
     const { namespace } = link.target;
     const [{ startedAt }] = await Promise.all([
@@ -44,9 +44,12 @@ export function permitsFrom(link: Link): AwaitPermit {
     // Temporal's clock shows at least this, whatever this machine's shows.
     const temporalTime = (): number => startedAt + performance.now() - receivedAt;
     for (let left; (left = at - Math.min(temporalTime(), Date.now())) > 0;) await delay(left, undefined, { signal });
-    const emptiedAt = temporalTime();
-    return (await inspect(link, attempt)).undisturbed ? { emptiedAt, slowAttempts: 0 } : undefined;
+    return async () => {
+      const emptiedAt = temporalTime();
+      const found = await inspect(link, attempt).catch(() => undefined);
+      return found?.undisturbed ? emptiedAt : undefined;
+    };
   };
   // The workflow then makes the pass itself.
-  return (...given) => awaitPermit(...given).catch(() => undefined);
+  return (...given) => awaitDeadline(...given).catch(() => undefined);
 }

@@ -96,7 +96,7 @@ class Service {
         drivers: new DriverReader(cluster),
         throttle,
         observer: this.observer(watcher),
-        awaitPermit: permitsFrom(link),
+        awaitDeadline: permitsFrom(link),
       },
       () => attributes.usable,
     );

@@ -17,27 +17,36 @@ const LONGEST_TIMER = 365 * DAY;
 /** Below this, a second timer would be too short for Temporal to fire on time. */
 const SHORTEST_SPLIT = 6 * SECOND;
 
-const LONGEST_LEAD = 20 * SECOND;
+/** Long enough to hand over many deadlines that fall together. */
+const NEAR = 40 * SECOND;
 
 export function sleepUntil(at: number, summary: string): Promise<void> {
   return sleep(Math.min(Math.max(1, at - Date.now()), LONGEST_TIMER), { summary });
 }
 
+/** At random, so that deadlines which fall together do not wake together. */
+const someOf = (lead: number): number => Math.round(lead * (0.5 + Math.random() / 2));
+
 /**
  * A timer counts from the end of the task that set it, so it is as late as that task was slow. Waking shortly before
  * sets the last one from a task with nothing else to do, and brings the workflow back into the worker's cache.
  */
-async function sleepExactlyUntil({ at, label }: Wake, handOver: boolean): Promise<Ring> {
+async function sleepExactlyUntil({ at, label }: Wake): Promise<void> {
   const left = at - Date.now();
-  // At random, so that deadlines which fall together do not wake together.
-  const lead = Math.min(left / 2, LONGEST_LEAD) * (0.5 + Math.random() / 2);
   const split = left >= SHORTEST_SPLIT;
-  if (split) await sleepUntil(Math.round(at - lead), label);
-  const isNear = Date.now() < at && at - Date.now() <= LONGEST_LEAD;
-  if (handOver && isNear && patched('stand-by')) return 'near';
+  if (split) await sleepUntil(at - someOf(Math.min(left / 2, 20 * SECOND)), label);
   // After an outage the first timer may already have overshot.
   if (!split || Date.now() < at) await sleepUntil(at, label);
-  return 'time';
+}
+
+async function sleepUntilNear({ at, label }: Wake): Promise<Ring> {
+  if (at - Date.now() > NEAR) await sleepUntil(at - someOf(NEAR), label);
+  return Date.now() < at && at - Date.now() <= NEAR ? 'near' : 'time';
+}
+
+function sleepFor(wake: Wake, handOver: boolean): Promise<Ring | void> {
+  if (!wake.exact) return sleepUntil(wake.at, wake.label);
+  return handOver && Date.now() < wake.at && patched('stand-by') ? sleepUntilNear(wake) : sleepExactlyUntil(wake);
 }
 
 /** One timer that outlives wake-ups: starting it again could only make it later, and the history longer. */
@@ -55,7 +64,7 @@ export class Alarm {
     const scope = new CancellationScope();
     this.running = { at: wake.at, scope };
     scope
-      .run<Ring | void>(() => (wake.exact ? sleepExactlyUntil(wake, handOver) : sleepUntil(wake.at, wake.label)))
+      .run(() => sleepFor(wake, handOver))
       .then(
         (ring) => this.running?.scope === scope && (this.rang = ring ?? 'time'),
         () => {},

@@ -1,6 +1,7 @@
 // How each activity is called. Temporal retries none that can delete: a retry would not look at the inbox first.
 import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
+import { MINUTE, SECOND } from '../model/duration.js';
 
 const ONCE = { maximumAttempts: 1 };
 
@@ -14,11 +15,17 @@ export function recorded(summary: string): Activities {
   return proxyActivities<Activities>({ summary, startToCloseTimeout: '10s', heartbeatTimeout: '3s', retry: ONCE });
 }
 
-/** For a pass that first waits for `at`. Its worker sees in Temporal whether it was cancelled, so it needs no heartbeat. */
+/**
+ * For a pass that first waits for `at`. It normally sends no heartbeat, so the workflow takes over from a dead worker
+ * 1.5 s after that time. A worker with a crowd of deadlines to keep sends some, and so gets longer.
+ */
 export function waiting(summary: string, at: number): Activities {
+  const patience = at - Date.now() + 1.5 * SECOND;
   return proxyActivities<Activities>({
     summary,
-    startToCloseTimeout: at - Date.now() + 12_000,
+    scheduleToStartTimeout: patience,
+    heartbeatTimeout: patience,
+    startToCloseTimeout: patience + MINUTE,
     cancellationType: ActivityCancellationType.TRY_CANCEL,
     retry: ONCE,
   });

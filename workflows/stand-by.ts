@@ -1,12 +1,8 @@
 // The last seconds before a deadline. An activity waits in a worker for the moment itself, so that no workflow task
 // lies between the deadline and the delete.
 import { CancellationScope, condition } from '@temporalio/workflow';
-import { SECOND } from '../model/duration.js';
 import { sleepUntil } from './alarm.js';
 import type { Inbox } from './inbox.js';
-
-/** How late a dead worker makes a deletion. With less, a rush of deadlines has to compete with its own fallback. */
-const TAKE_OVER_AFTER = 2 * SECOND;
 
 /** Returns the result of the pass, or undefined if the workflow has to make one itself. */
 export async function standBy<T>(
@@ -22,12 +18,10 @@ export async function standBy<T>(
     // A worker that is stopping gives the pass back early.
     if (!result && !over && Date.now() < at) await sleepUntil(at, 'Deadline');
   };
-  scope
-    .run(() => Promise.race([attempt(), sleepUntil(at + TAKE_OVER_AFTER, 'Take over if that worker has died')]))
-    .then(
-      () => (over = true),
-      () => {},
-    );
+  scope.run(attempt).then(
+    () => (over = true),
+    () => {},
+  );
   // Past the deadline, a nudge is most likely the echo of the delete, and must not cost its result.
   await condition(() => over || !inbox.isEmpty || (inbox.nudged && Date.now() < at));
   // The signal guarantee rests on this: the task that takes a letter in also cancels the pass.

@@ -67,18 +67,6 @@ describe.concurrent('when the API server misbehaves', () => {
     expect(await answer).toMatch(/already being deleted|already gone|no namespace/);
   });
 
-  test('a signal that arrives during a slow read is honoured', async () => {
-    const status = await stack.curfew.up('slow-read', { timeout: '5s' });
-    const off = on('GET', 'slow-read', async ({ at }) => {
-      if (at < deadlineOf(status)) return;
-      off();
-      await handle('slow-read').signal('cancel');
-      await untilTime(at + 2500);
-    });
-    await cluster.untilState('slow-read', 'held');
-    expect(sent('DELETE', 'slow-read')).toEqual([]);
-  });
-
   test('a signal that cannot be written keeps the namespace until it has been', async () => {
     const off = on('PATCH', 'unwritable', () => ({ status: 500 }));
     const status = await stack.curfew.up('unwritable', { timeout: '8s' });
@@ -113,6 +101,20 @@ describe.concurrent('when the API server misbehaves', () => {
     hang();
     await until(async () => (await stack.curfew.status('mirage')).error === undefined, { timeout: 60_000 });
   });
+});
+
+// On its own, since passes that fall together share their lists of drivers.
+test('a signal that arrives during a slow read is honoured', async () => {
+  const status = await stack.curfew.up('slow-read', { timeout: '5s' });
+  const off = on('GET', 'slow-read/pods', async ({ at }) => {
+    if (at < deadlineOf(status)) return;
+    off();
+    await handle('slow-read').signal('cancel');
+    await untilTime(at + 2500);
+  });
+  await cluster.untilState('slow-read', 'held');
+  await untilTime(deadlineOf(status) + 4000);
+  expect(sent('DELETE', 'slow-read')).toEqual([]);
 });
 
 describe('the watcher', () => {
@@ -174,8 +176,8 @@ describe('through a crash', () => {
     const [status] = await pending(['frozen']);
     worker.signal('SIGSTOP');
     onTestFinished(() => worker.signal('SIGCONT'));
-    // It is handed the task that takes over 2 s after the deadline, and that task's attempt is good for 2 s more.
-    await untilTime(deadlineOf(status!) + 5000);
+    // It is handed the task that takes over 1.5 s after the deadline, and that task's attempt is good for 2 s more.
+    await untilTime(deadlineOf(status!) + 6000);
     await handle('frozen').signal('cancel');
     worker.signal('SIGCONT');
     await cluster.untilState('frozen', 'held');

@@ -1,5 +1,6 @@
 // The last seconds before a deadline, which an activity spends waiting in a worker.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { createNamespaces, latenessOf, schedule } from '../bench/load.js';
 import { deadlineOf, type Objects, objectsOf, untilTime } from '../support/objects.js';
 import { type Stack, startStack, type TestWorker } from '../support/stack.js';
 import { until } from '../support/wait.js';
@@ -19,7 +20,7 @@ const handle = (name: string) => stack.client.workflow.getHandle(`default.namesp
 
 /** Returns the deadline, once a worker waits for it. */
 async function standingBy(name: string) {
-  const deadline = deadlineOf(await stack.curfew.up(name, { timeout: '20s' }));
+  const deadline = deadlineOf(await stack.curfew.up(name, { timeout: '12s' }));
   await until(async () => {
     const { pendingActivities } = (await handle(name).describe()).raw;
     return pendingActivities?.some((each) => each.activityType?.name === 'tendNamespaceAt' && each.lastStartedTime);
@@ -54,6 +55,18 @@ describe.concurrent('while a worker waits for the deadline', () => {
     await handle('nudged').signal('look');
     expect(await cluster.deletedAt('nudged')).toBeGreaterThanOrEqual(deadline);
   });
+});
+
+test('a crowd of deadlines is kept, but for the one that is held', async () => {
+  const deadline = Date.now() + 25_000;
+  const [saved, ...doomed] = schedule('crowd', 60, deadline, 0);
+  await createNamespaces(stack, [saved!, ...doomed], true);
+  await untilTime(deadline - 5000);
+  await until(() => handle(saved!.name).describe());
+  await handle(saved!.name).signal('cancel');
+  expect(Math.min(...(await latenessOf(stack, doomed)))).toBeGreaterThanOrEqual(0);
+  await cluster.untilState(saved!.name, 'held');
+  expect(cluster.deletes(saved!.name)).toEqual([]);
 });
 
 describe('when the worker that waits', () => {

@@ -1,0 +1,45 @@
+// The pass at a deadline, started a few seconds ahead so that little is left to do when the moment comes.
+import { Context } from '@temporalio/activity';
+import { MINUTE } from '../model/duration.js';
+import { isManaged } from '../model/lifecycle.js';
+import type { Namespace } from '../model/objects.js';
+import type { Dependencies } from './context.js';
+import { NAMESPACES } from './kube/resources.js';
+import { type NamespaceFinding, type NamespaceTask, tendNamespace } from './namespace.js';
+import type { Rush } from './rush.js';
+
+export type TimedTask = Pick<NamespaceTask, 'name' | 'memory'> & { at: number };
+
+/** Undefined if the pass was not made. */
+export async function tendNamespaceAt(
+  dependencies: Dependencies,
+  { name, memory, at }: TimedTask,
+  rush: Rush,
+  signal: AbortSignal,
+): Promise<NamespaceFinding | undefined> {
+  const { cluster, settings, drivers: reader, awaitDeadline } = dependencies;
+  const context = Context.current();
+  const leave = rush.join(at);
+  const beat = (): void => void (rush.isCrowded(at) && context.heartbeat());
+  const pulse = setInterval(beat, (context.info.heartbeatTimeoutMs ?? MINUTE) / 2);
+  try {
+    const [namespace, checkInbox] = await Promise.all([
+      // The delete's preconditions make this read as good as a later one. They do not cover the drivers.
+      cluster.get<Namespace>({ ...NAMESPACES, name }),
+      awaitDeadline(context.info, at, signal),
+    ]);
+    if (!checkInbox || !isManaged(namespace?.metadata, settings)) return undefined;
+    const attempt = async (slowAttempts: number): Promise<NamespaceFinding | undefined> => {
+      const [emptiedAt, drivers] = await Promise.all([checkInbox(), reader.read(cluster, name)]);
+      if (emptiedAt === undefined) return undefined;
+      const permit = { emptiedAt, slowAttempts };
+      const finding = await tendNamespace(dependencies, { name, memory, permit }, { namespace, drivers });
+      // Handed back, it would wait behind the results of the whole rush.
+      return finding.slow && slowAttempts === 0 && rush.isCrowded(at) ? attempt(1) : finding;
+    };
+    return await rush.run(at, () => attempt(0));
+  } finally {
+    clearInterval(pulse);
+    leave();
+  }
+}
