@@ -20,18 +20,25 @@ export async function tendNamespaceAt(
   const { cluster, settings, drivers: reader, awaitDeadline } = dependencies;
   const context = Context.current();
   const leave = rush.join(at);
-  const beat = (): void => void (rush.isCrowded(at) && context.heartbeat());
-  const pulse = setInterval(beat, (context.info.heartbeatTimeoutMs ?? MINUTE) / 2);
+  const pulse = setInterval(
+    () => rush.isCrowded(at) && context.heartbeat(),
+    (context.info.heartbeatTimeoutMs ?? MINUTE) / 2,
+  );
+  const read = (): Promise<Namespace | undefined> => cluster.get<Namespace>({ ...NAMESPACES, name });
   try {
-    const [namespace, checkInbox] = await Promise.all([
-      // The delete's preconditions make this read as good as a later one. They do not cover the drivers.
-      cluster.get<Namespace>({ ...NAMESPACES, name }),
+    // A crowd reads ahead: the delete's preconditions catch any later edit. They do not cover the drivers.
+    const [ahead, checkInbox] = await Promise.all([
+      rush.isCrowded(at) ? read() : undefined,
       awaitDeadline(context.info, at, signal),
     ]);
-    if (!checkInbox || !isManaged(namespace?.metadata, settings)) return undefined;
+    if (!checkInbox) return undefined;
     const attempt = async (slowAttempts: number): Promise<NamespaceFinding | undefined> => {
-      const [emptiedAt, drivers] = await Promise.all([checkInbox(), reader.read(cluster, name)]);
-      if (emptiedAt === undefined) return undefined;
+      const [emptiedAt, namespace, drivers] = await Promise.all([
+        checkInbox(),
+        ahead ?? read(),
+        reader.read(cluster, name),
+      ]);
+      if (emptiedAt === undefined || !isManaged(namespace?.metadata, settings)) return undefined;
       const permit = { emptiedAt, slowAttempts };
       const finding = await tendNamespace(dependencies, { name, memory, permit }, { namespace, drivers });
       // Handed back, it would wait behind the results of the whole rush.

@@ -5,7 +5,7 @@ import { MINUTE, SECOND } from '../model/duration.js';
 
 const ONCE = { maximumAttempts: 1 };
 
-/** Inside the workflow task, so that no round trip to Temporal lies between the timer and the delete. */
+/** Inside the workflow task, so that no round trip to Temporal lies between emptying the inbox and the delete. */
 export function quick(summary: string): Activities {
   return proxyLocalActivities<Activities>({ summary, startToCloseTimeout: '12s', retry: ONCE });
 }

@@ -61,9 +61,11 @@ test('a crowd of deadlines is kept, but for the one that is held', async () => {
   const deadline = Date.now() + 25_000;
   const [saved, ...doomed] = schedule('crowd', 60, deadline, 0);
   await createNamespaces(stack, [saved!, ...doomed], true);
-  await untilTime(deadline - 5000);
+  await untilTime(deadline - 8000);
   await until(() => handle(saved!.name).describe());
   await handle(saved!.name).signal('cancel');
+  // This wakes no workflow, but outdates what was read ahead.
+  await Promise.all(doomed.map(({ name }) => cluster.annotate(name, { 'example.com/note': 'edited' })));
   expect(Math.min(...(await latenessOf(stack, doomed)))).toBeGreaterThanOrEqual(0);
   await cluster.untilState(saved!.name, 'held');
   expect(cluster.deletes(saved!.name)).toEqual([]);
