@@ -51,13 +51,16 @@ async function lifecycle() {
   await curfew.wait('story');
 
   const args = [{ name: 'timed', timeout: '9s' }];
-  await (
-    await client.workflow.start('namespaceLifecycle', {
-      workflowId: 'default.namespace.timed',
-      taskQueue: 'curfew-default',
-      args,
-    })
-  ).result();
+  const timed = await client.workflow.start('namespaceLifecycle', {
+    workflowId: 'default.namespace.timed',
+    taskQueue: 'curfew-default',
+    args,
+  });
+  // This interrupts a worker that waits for the deadline.
+  await cluster.untilState('timed', 'waiting');
+  await until(async () => (await timed.describe()).raw.pendingActivities?.length);
+  await timed.signal('extend', '1s');
+  await timed.result();
 }
 
 async function reaper() {
