@@ -53,7 +53,7 @@ monitoring:
 
 replicas: 2
 resources:
-  requests: { cpu: 100m, memory: 384Mi }
+  requests: { cpu: 100m, memory: 512Mi }
   limits: { memory: 1Gi }
 
 # On OpenShift, which assigns the user, set runAsUser and runAsGroup to null.
