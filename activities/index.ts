@@ -35,8 +35,16 @@ export interface Activities {
 
 type Work<Task, T> = (dependencies: Dependencies, task: Task, signal: AbortSignal) => Promise<T>;
 
+/** How many heartbeats fit in their timeout, and whether the next one is to be sent. */
+interface Pulse {
+  beats: number;
+  when(): boolean;
+}
+
+const STEADY: Pulse = { beats: 10, when: () => true };
+
 /** Keeps the current activity alive, and stops its requests before Temporal gives it up and starts the next. */
-async function supervised<T>(work: (signal: AbortSignal) => Promise<T>, beats = true): Promise<T> {
+async function supervised<T>(work: (signal: AbortSignal) => Promise<T>, pulse = STEADY): Promise<T> {
   const context = Context.current();
   const { heartbeatTimeoutMs, startToCloseTimeoutMs } = context.info;
   const controller = new AbortController();
@@ -44,20 +52,21 @@ async function supervised<T>(work: (signal: AbortSignal) => Promise<T>, beats = 
   const abort = (): void => controller.abort(context.cancellationSignal.reason);
   context.cancellationSignal.addEventListener('abort', abort);
   const timer = setTimeout(abort, startToCloseTimeoutMs - 2 * SECOND);
-  const pulse =
-    beats && heartbeatTimeoutMs ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / 10) : undefined;
+  const beating = heartbeatTimeoutMs
+    ? setInterval(() => pulse.when() && context.heartbeat(), heartbeatTimeoutMs / pulse.beats)
+    : undefined;
   try {
     return await work(controller.signal);
   } finally {
     clearTimeout(timer);
-    clearInterval(pulse);
+    clearInterval(beating);
   }
 }
 
 export function createActivities(dependencies: Dependencies, isIndexed: () => boolean): Activities {
   function activity<Task, T>(
     work: Work<Task, T>,
-    { resumable = false, beats = true } = {},
+    { resumable = false, pulse = STEADY } = {},
   ): (task: Task) => Promise<Result<T>> {
     return (task) =>
       supervised(async (signal) => {
@@ -70,17 +79,18 @@ export function createActivities(dependencies: Dependencies, isIndexed: () => bo
           const retryAfter = error instanceof KubeError ? error.retryAfter : undefined;
           return { problem: messageOf(error), retryAfter, indexed: isIndexed() };
         }
-      }, beats);
+      }, pulse);
   }
   const rush = new Rush();
-  const standBy = activity((bound, task: TimedTask, signal) => tendNamespaceAt(bound, task, rush, signal), {
-    beats: false,
-  });
+  const standBy: Work<TimedTask, NamespaceFinding | undefined> = (bound, task, signal) =>
+    tendNamespaceAt(bound, task, rush, signal);
   const { url } = dependencies.settings.notify;
   return {
     tendNamespace: activity((bound, task) => tendNamespace(bound, task)),
     async tendNamespaceAt(task) {
-      const result = await standBy(task);
+      // Each heartbeat puts off the workflow's taking over, which only a crowd needs.
+      const pulse = { beats: 2, when: () => rush.isCrowded(task.at) };
+      const result = await activity(standBy, { pulse })(task);
       if (result.problem !== undefined) return result;
       return result.value && { ...result, value: result.value };
     },

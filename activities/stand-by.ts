@@ -1,6 +1,5 @@
-// The pass at a deadline, started a few seconds ahead so that little is left to do when the moment comes.
+// The pass at a deadline, started ahead of it so that little is left to do when the moment comes.
 import { Context } from '@temporalio/activity';
-import { MINUTE } from '../model/duration.js';
 import { isManaged } from '../model/lifecycle.js';
 import type { Namespace } from '../model/objects.js';
 import type { Dependencies } from './context.js';
@@ -18,18 +17,13 @@ export async function tendNamespaceAt(
   signal: AbortSignal,
 ): Promise<NamespaceFinding | undefined> {
   const { cluster, settings, drivers: reader, awaitDeadline } = dependencies;
-  const context = Context.current();
   const leave = rush.join(at);
-  const pulse = setInterval(
-    () => rush.isCrowded(at) && context.heartbeat(),
-    (context.info.heartbeatTimeoutMs ?? MINUTE) / 2,
-  );
   const read = (): Promise<Namespace | undefined> => cluster.get<Namespace>({ ...NAMESPACES, name });
   try {
     // A crowd reads ahead: the delete's preconditions catch any later edit. They do not cover the drivers.
     const [ahead, checkInbox] = await Promise.all([
       rush.isCrowded(at) ? read() : undefined,
-      awaitDeadline(context.info, at, signal),
+      awaitDeadline(Context.current().info, at, signal),
     ]);
     if (!checkInbox) return undefined;
     const attempt = async (slowAttempts: number): Promise<NamespaceFinding | undefined> => {
@@ -46,7 +40,6 @@ export async function tendNamespaceAt(
     };
     return await rush.run(at, () => attempt(0));
   } finally {
-    clearInterval(pulse);
     leave();
   }
 }

@@ -40,7 +40,7 @@ export interface Office<Memory> {
 interface Rest<T> {
   until?: () => boolean;
   busy?: boolean;
-  /** Makes the pass at the deadline `at`, having been started a few seconds ahead. */
+  /** Makes the pass at the deadline `at`, having been started ahead of it. */
   ahead?: (at: number) => Promise<T | undefined>;
 }
 
