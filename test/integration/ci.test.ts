@@ -23,7 +23,6 @@ beforeAll(async () => {
 afterAll(() => stack?.stop());
 
 const outcomeOf = async (name: string) => (await cluster.annotations(name))['curfew/outcome'];
-const handleOf = (name: string) => stack.client.workflow.getHandle(`default.namespace.${name}`);
 
 describe('run', () => {
   test.concurrent('gives the command its namespace, its token, its flags and standard output', async () => {
@@ -152,10 +151,10 @@ describe('looking', () => {
     'history says who extended it and why it went, after the deletion and across continue-as-new',
     async () => {
       await stack.curfew.up('story', { requester: 'ci' });
-      const { runId } = await handleOf('story').describe();
+      const { runId } = await cluster.workflow('story').describe();
       await stack.curfew.extend('story', { by: '30m', reason: 'debugging', requester: 'payments' });
-      await handleOf('story').cancel();
-      await until(async () => (await handleOf('story').describe()).runId !== runId);
+      await cluster.workflow('story').cancel();
+      await until(async () => (await cluster.workflow('story').describe()).runId !== runId);
       await cluster.untilState('story', 'held');
       const signal = ['--workflow-id', 'default.namespace.story', '--name', 'expire', '--input', '{"force":true}'];
       expect((await stack.temporalCli(['workflow', 'signal', ...signal, '--identity', 'on-call'])).code).toBe(0);

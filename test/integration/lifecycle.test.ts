@@ -23,7 +23,6 @@ beforeAll(async () => {
 });
 afterAll(() => stack.stop());
 
-const handle = (name: string) => stack.client.workflow.getHandle(`default.namespace.${name}`);
 const start = (workflowId: string, input: unknown) =>
   stack.client.workflow.start('namespaceLifecycle', { workflowId, taskQueue: 'curfew-default', args: [input] });
 const writesTo = (name: string) =>
@@ -53,7 +52,7 @@ describe.concurrent('up', () => {
       uid: status.uid,
       resourceVersion: expect.any(String),
     });
-    expect(await handle('plain').result()).toMatchObject({ state: 'deleted' });
+    expect(await cluster.workflow('plain').result()).toMatchObject({ state: 'deleted' });
     expect(await cluster.namespace('plain')).toBeUndefined();
     expect((await stack.cli(['status', 'plain', '--json'])).json).toMatchObject({ state: 'deleted', run: status.run });
   });
@@ -62,7 +61,7 @@ describe.concurrent('up', () => {
     const [first, second] = await Promise.all([stack.curfew.up('twice'), stack.curfew.up('twice')]);
     expect(first.uid).toBe(second.uid);
     expect(first.run).not.toBe(second.run);
-    expect(await handle('twice').describe()).toMatchObject({ status: { name: 'RUNNING' } });
+    expect(await cluster.workflow('twice').describe()).toMatchObject({ status: { name: 'RUNNING' } });
     expect(writesTo('twice').filter(({ verb }) => verb === 'create')).toHaveLength(1);
   });
 
@@ -137,11 +136,11 @@ describe.concurrent('with Temporal alone', () => {
       ['resume', 'waiting'],
       ['done', 'grace'],
     ] as const) {
-      await handle('raw').signal(signal);
-      await until(async () => (await handle('raw').query<{ state: string }>('status')).state === state);
+      await cluster.workflow('raw').signal(signal);
+      await until(async () => (await cluster.workflow('raw').query<{ state: string }>('status')).state === state);
     }
-    await handle('raw').signal('expire');
-    expect(await handle('raw').result()).toMatchObject({ state: 'deleted' });
+    await cluster.workflow('raw').signal('expire');
+    expect(await cluster.workflow('raw').result()).toMatchObject({ state: 'deleted' });
   });
 
   test.each([
@@ -166,7 +165,7 @@ describe.concurrent('with Temporal alone', () => {
 
   test('bad signals are refused in the history and the log, and wedge nothing', async () => {
     const before = await stack.curfew.up('noisy');
-    const target = handle('noisy');
+    const target = cluster.workflow('noisy');
     await target.signal('extend', '10ay');
     await target.signal('extnd', '1h');
     await target.signal('extend', 'x'.repeat(100_000));
@@ -189,15 +188,15 @@ describe.concurrent('with Temporal alone', () => {
   test('requests with one id count once', async () => {
     const before = await stack.curfew.up('once');
     const request = { by: '1h', requestId: 'the-same' };
-    await handle('once').signal('extend', request);
-    await Promise.all([stack.curfew.extend('once', request), handle('once').signal('extend', request)]);
+    await cluster.workflow('once').signal('extend', request);
+    await Promise.all([stack.curfew.extend('once', request), cluster.workflow('once').signal('extend', request)]);
     expect(deadlineOf(await stack.curfew.extend('once', '1m'))).toBe(deadlineOf(before) + 3_660_000);
   });
 
   test('the Cancel button holds it, each time that it is pressed', async () => {
     await stack.curfew.up('button');
     for (const _ of [1, 2]) {
-      await handle('button').cancel();
+      await cluster.workflow('button').cancel();
       await cluster.untilState('button', 'held');
       expect(await cluster.annotations('button')).toMatchObject({ 'curfew/hold': 'forever' });
       await stack.curfew.resume('button');
@@ -207,8 +206,8 @@ describe.concurrent('with Temporal alone', () => {
   test('a terminated workflow is adopted again, with the same deadline', async () => {
     await stack.curfew.up('phoenix');
     const { deadline } = await stack.curfew.extend('phoenix', '2h');
-    await handle('phoenix').terminate();
-    await until(async () => (await handle('phoenix').describe()).status.name === 'RUNNING');
+    await cluster.workflow('phoenix').terminate();
+    await until(async () => (await cluster.workflow('phoenix').describe()).status.name === 'RUNNING');
     expect(await cluster.untilState('phoenix', 'waiting')).toMatchObject({ deadline });
   });
 });
@@ -311,7 +310,7 @@ describe.concurrent('with kubectl alone', () => {
   test('removing the label releases it', async () => {
     await stack.curfew.up('freed');
     await cluster.label('freed', { 'curfew/ephemeral': null });
-    expect(await handle('freed').result()).toMatchObject({ state: 'released' });
+    expect(await cluster.workflow('freed').result()).toMatchObject({ state: 'released' });
     expect(await cluster.isLive('freed')).toBe(true);
   });
 
@@ -326,7 +325,7 @@ describe.concurrent('with kubectl alone', () => {
     });
     expect((await cluster.untilEvent('kube-node-lease', 'Blocked')).message).toContain('is protected');
     await expect(stack.curfew.expire('kube-node-lease', { force: true })).rejects.toThrow('is protected');
-    await expect(handle('no-thanks').describe()).rejects.toThrow('not found');
+    await expect(cluster.workflow('no-thanks').describe()).rejects.toThrow('not found');
     expect(['kube-node-lease', 'no-thanks'].flatMap(writesTo)).toEqual([]);
   });
 });

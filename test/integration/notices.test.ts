@@ -239,7 +239,7 @@ describe('with a worker', () => {
     await stack.curfew.expire('hook-dead');
     await cluster.deletedAt('hook-dead');
     await until(() => worker.output().includes('hook-dead: not announced'), { timeout: 90_000 });
-    const { events } = await stack.client.workflow.getHandle('default.namespace.hook-dead').fetchHistory();
+    const { events } = await cluster.workflow('hook-dead').fetchHistory();
     const history = textIn(events);
     expect(history).toContain('the webhook did not answer');
     expect(history).toContain('curfew extend hook-dead');

@@ -19,7 +19,6 @@ beforeAll(async () => {
 });
 afterAll(() => stack.stop());
 
-const handle = (name: string) => stack.client.workflow.getHandle(`default.namespace.${name}`);
 const is = (method: string, name: string) => (request: ProxiedRequest) =>
   request.method === method && request.path === namespacePath(name);
 const sent = (method: string, name: string) => stack.proxy.requests.filter(is(method, name));
@@ -31,7 +30,7 @@ const untilReason = (name: string, text: string) =>
     return status.reason.includes(text) && status;
   });
 const untilAdopted = (name: string) =>
-  until(async () => (await handle(name).describe()).memo?.status, { timeout: 60_000 });
+  until(async () => (await cluster.workflow(name).describe()).memo?.status, { timeout: 60_000 });
 
 describe.concurrent('when the API server misbehaves', () => {
   test('an annotation between the last read and the delete wins', async () => {
@@ -70,7 +69,7 @@ describe.concurrent('when the API server misbehaves', () => {
   test('a signal that cannot be written keeps the namespace until it has been', async () => {
     const off = on('PATCH', 'unwritable', () => ({ status: 500 }));
     const status = await stack.curfew.up('unwritable', { timeout: '8s' });
-    await handle('unwritable').signal('cancel');
+    await cluster.workflow('unwritable').signal('cancel');
     await untilTime(deadlineOf(status) + 1000);
     off();
     await cluster.untilState('unwritable', 'held');
@@ -80,7 +79,7 @@ describe.concurrent('when the API server misbehaves', () => {
   test('an extend whose reply is lost counts once', async () => {
     const before = await stack.curfew.up('echo');
     const off = on('PATCH', 'echo', () => (off(), 'lose-reply'));
-    await handle('echo').signal('extend', '1h');
+    await cluster.workflow('echo').signal('extend', '1h');
     expect(deadlineOf(await stack.curfew.extend('echo', '1m'))).toBe(deadlineOf(before) + 3_660_000);
   });
 
@@ -93,7 +92,7 @@ describe.concurrent('when the API server misbehaves', () => {
   test("a proxy's 404 page is not taken for a namespace that is gone, and a hung request ends", async () => {
     await stack.curfew.up('mirage');
     const page = on('GET', 'mirage', () => ({ status: 404, html: '<h1>Not Found</h1>' }));
-    await handle('mirage').signal('look');
+    await cluster.workflow('mirage').signal('look');
     expect(await untilReason('mirage', '404')).toMatchObject({ state: 'waiting' });
     const hang = on('GET', 'mirage', () => 'hang');
     page();
@@ -109,7 +108,7 @@ test('a signal that arrives during a slow read is honoured', async () => {
   const off = on('GET', 'slow-read/pods', async ({ at }) => {
     if (at < deadlineOf(status)) return;
     off();
-    await handle('slow-read').signal('cancel');
+    await cluster.workflow('slow-read').signal('cancel');
     await untilTime(at + 2500);
   });
   await cluster.untilState('slow-read', 'held');
@@ -143,7 +142,10 @@ describe('the watcher', () => {
 
     await startWorker();
     await Promise.all([cluster.untilState('edited', 'held'), untilAdopted('newcomer')]);
-    expect(await handle('vanished').result()).toMatchObject({ state: 'deleted', reason: 'deleted by someone else' });
+    expect(await cluster.workflow('vanished').result()).toMatchObject({
+      state: 'deleted',
+      reason: 'deleted by someone else',
+    });
     expect(sent('GET', 'asleep')).toHaveLength(reads);
     const requests = stack.proxy.requests.slice(since);
     expect(requests.some(({ path, query }) => path === '/api/v1/namespaces' && query.continue)).toBe(true);
@@ -165,7 +167,7 @@ describe('through a crash', () => {
     const [kept, saved] = await pending(['kept', 'saved']);
     await worker.kill();
     await untilTime(Math.max(deadlineOf(kept!), deadlineOf(saved!)));
-    await handle('saved').signal('extend', '5s');
+    await cluster.workflow('saved').signal('extend', '5s');
     const restarted = Date.now();
     await startWorker();
     expect(await cluster.deletedAt('saved')).toBeGreaterThanOrEqual(restarted + 5000);
@@ -178,7 +180,7 @@ describe('through a crash', () => {
     onTestFinished(() => worker.signal('SIGCONT'));
     // It is handed the task that takes over 1.5 s after the deadline, and that task's attempt is good for 2 s more.
     await untilTime(deadlineOf(status!) + 6000);
-    await handle('frozen').signal('cancel');
+    await cluster.workflow('frozen').signal('cancel');
     worker.signal('SIGCONT');
     await cluster.untilState('frozen', 'held');
     expect(sent('DELETE', 'frozen')).toEqual([]);

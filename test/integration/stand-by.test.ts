@@ -16,13 +16,11 @@ beforeAll(async () => {
 });
 afterAll(() => stack.stop());
 
-const handle = (name: string) => stack.client.workflow.getHandle(`default.namespace.${name}`);
-
 /** Returns the deadline, once a worker waits for it. */
 async function standingBy(name: string) {
   const deadline = deadlineOf(await stack.curfew.up(name, { timeout: '12s' }));
   await until(async () => {
-    const { pendingActivities } = (await handle(name).describe()).raw;
+    const { pendingActivities } = (await cluster.workflow(name).describe()).raw;
     return pendingActivities?.some((each) => each.activityType?.name === 'tendNamespaceAt' && each.lastStartedTime);
   });
   return deadline;
@@ -32,14 +30,14 @@ describe.concurrent('while a worker waits for the deadline', () => {
   test('left alone, the namespace is deleted once, and not early', async () => {
     const deadline = await standingBy('plain');
     expect(await cluster.deletedAt('plain')).toBeGreaterThanOrEqual(deadline);
-    expect(await handle('plain').result()).toMatchObject({ state: 'deleted' });
+    expect(await cluster.workflow('plain').result()).toMatchObject({ state: 'deleted' });
     expect(cluster.deletes('plain')).toHaveLength(1);
   });
 
   test.each([
-    ['a signal', (name: string) => handle(name).signal('cancel')],
+    ['a signal', (name: string) => cluster.workflow(name).signal('cancel')],
     ['an update', (name: string) => stack.curfew.cancel(name)],
-    ['the Cancel button', (name: string) => handle(name).cancel()],
+    ['the Cancel button', (name: string) => cluster.workflow(name).cancel()],
     ['an annotation', (name: string) => cluster.annotate(name, { 'curfew/hold': 'forever' })],
   ])('%s keeps it', async (how, hold) => {
     const name = how.toLowerCase().replaceAll(' ', '-');
@@ -52,7 +50,7 @@ describe.concurrent('while a worker waits for the deadline', () => {
 
   test('a nudge changes nothing', async () => {
     const deadline = await standingBy('nudged');
-    await handle('nudged').signal('look');
+    await cluster.workflow('nudged').signal('look');
     expect(await cluster.deletedAt('nudged')).toBeGreaterThanOrEqual(deadline);
   });
 });
@@ -62,8 +60,8 @@ test('a crowd of deadlines is kept, but for the one that is held', async () => {
   const [saved, ...doomed] = schedule('crowd', 60, deadline, 0);
   await createNamespaces(stack, [saved!, ...doomed], true);
   await untilTime(deadline - 8000);
-  await until(() => handle(saved!.name).describe());
-  await handle(saved!.name).signal('cancel');
+  await until(() => cluster.workflow(saved!.name).describe());
+  await cluster.workflow(saved!.name).signal('cancel');
   // This wakes no workflow, but outdates what was read ahead.
   await Promise.all(doomed.map(({ name }) => cluster.annotate(name, { 'example.com/note': 'edited' })));
   expect(Math.min(...(await latenessOf(stack, doomed)))).toBeGreaterThanOrEqual(0);
@@ -76,7 +74,7 @@ describe('when the worker that waits', () => {
     const deadline = await standingBy('frozen');
     worker.signal('SIGSTOP');
     onTestFinished(() => worker.signal('SIGCONT'));
-    await handle('frozen').signal('cancel');
+    await cluster.workflow('frozen').signal('cancel');
     await untilTime(deadline);
     worker.signal('SIGCONT');
     await cluster.untilState('frozen', 'held');

@@ -15,7 +15,7 @@ export const podSpec = (extra: object = {}) => ({
 });
 
 /** What tests do to the cluster and ask of it, as a person with kubectl would. */
-export function objectsOf({ kube, curfew, audit }: Stack) {
+export function objectsOf({ kube, client, curfew, audit }: Stack) {
   const namespace = (name: string) => kube.get(namespacePath(name));
   /** The DELETEs of this namespace that the API server accepted from a worker. */
   const deletes = (name: string) =>
@@ -34,6 +34,7 @@ export function objectsOf({ kube, curfew, audit }: Stack) {
     namespace,
     deletes,
     events,
+    workflow: (name: string) => client.workflow.getHandle(`default.namespace.${name}`),
     createNamespace: (name: string, labels: StringMap = {}, annotations: StringMap = {}) =>
       kube.post('/api/v1/namespaces', { metadata: { name, labels, annotations } }),
     annotate: (name: string, annotations: Record<string, string | null>) =>
