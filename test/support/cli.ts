@@ -7,7 +7,8 @@ export const MAIN = fileURLToPath(new URL('../../dist/worker/main.js', import.me
 
 /** An environment that leads nowhere: not to this machine's kubeconfig, Temporal profile or CI files. */
 export function isolatedEnv(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
-  const foreign = /^(TEMPORAL_|CURFEW_|KUBE|GITHUB_|GITLAB_|POD_NAMESPACE$|NO_COLOR$|FORCE_COLOR$)/;
+  // Extra certificates are of no use on loopback, and parsing them can double the time that a command takes.
+  const foreign = /^(TEMPORAL_|CURFEW_|KUBE|GITHUB_|GITLAB_|(POD_NAMESPACE|NO_COLOR|FORCE_COLOR|NODE_EXTRA_CA_CERTS)$)/;
   const kept = Object.entries(process.env).filter(([name]) => !foreign.test(name));
   const nowhere = {
     KUBECONFIG: '/nonexistent/kubeconfig',
