@@ -13,6 +13,7 @@ COPY workflows workflows
 COPY activities activities
 COPY client client
 COPY worker worker
+COPY concurrency concurrency
 COPY kube kube
 COPY cli cli
 COPY sandbox sandbox

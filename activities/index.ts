@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { linkedTo } from '../kube/abort.js';
+import { linkedTo } from '../concurrency/abort.js';
 import { KubeError } from '../kube/errors.js';
 import type { SleepResult } from '../model/environment/sleep.js';
 import type { StepResult } from '../model/environment/teardown.js';

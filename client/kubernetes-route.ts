@@ -1,6 +1,6 @@
 // Reaches the workers with LifetimeRequests, for a caller who has a kubeconfig or a service account, and no Temporal.
 import { setTimeout as delay } from 'node:timers/promises';
-import { linkedTo } from '../kube/abort.js';
+import { linkedTo } from '../concurrency/abort.js';
 import { KubeClient } from '../kube/client.js';
 import type { KubeOptions } from '../kube/kubeconfig.js';
 import {

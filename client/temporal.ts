@@ -9,7 +9,7 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
-import { abortable, linkedTo } from '../kube/abort.js';
+import { abortable, linkedTo } from '../concurrency/abort.js';
 import { MINUTE, SECOND } from '../model/values/duration.js';
 import { messageOf } from '../model/values/text.js';
 import { taskQueueOf } from '../model/contract.js';

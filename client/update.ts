@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Client, WithStartWorkflowOperation, type WorkflowUpdateHandle } from '@temporalio/client';
-import { linkedTo } from '../kube/abort.js';
+import { linkedTo } from '../concurrency/abort.js';
 import type { RequestType } from '../model/requests/requests.js';
 import { formatSpan, MINUTE, SECOND } from '../model/values/duration.js';
 import type { Subject } from '../model/status/subject.js';

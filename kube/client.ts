@@ -1,10 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import { type ParsedUrlQueryInput, stringify } from 'node:querystring';
 import { setTimeout as delay } from 'node:timers/promises';
+import { linkedTo } from '../concurrency/abort.js';
 import { MINUTE, SECOND } from '../model/values/duration.js';
 import type { Changes, KubeObject, Metadata } from '../model/kubernetes/objects.js';
 import { messageOf } from '../model/values/text.js';
-import { linkedTo } from './abort.js';
 import type { ClusterClock } from './clock.js';
 import { CredentialError, KubeError } from './errors.js';
 import { type KubeOptions, loadKubeconfig } from './kubeconfig.js';

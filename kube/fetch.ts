@@ -2,8 +2,8 @@
 // need redirects and a forwarding proxy, and Node's own fetch takes neither a proxy nor a CA.
 import { unescape } from 'node:querystring';
 import type { Dispatcher, RequestInit, Response } from 'undici';
+import { abortable } from '../concurrency/abort.js';
 import { MINUTE } from '../model/values/duration.js';
-import { abortable } from './abort.js';
 import { proxyFor } from './proxy.js';
 
 /** A proxy variable that cannot be used. The message names the variable, and neither its value nor the URL. */

@@ -1,6 +1,6 @@
+import { quietDelay } from '../concurrency/abort.js';
 import { SECOND } from '../model/values/duration.js';
 import type { KubeObject } from '../model/kubernetes/objects.js';
-import { quietDelay } from './abort.js';
 import type { KubeClient, ListOptions, Page, WatchEvent } from './client.js';
 import { KubeError } from './errors.js';
 import type { Address } from './resources.js';

@@ -3,13 +3,13 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
+import { abortable } from '../concurrency/abort.js';
+import { RequestLimit } from '../concurrency/request-limit.js';
 import { MINUTE } from '../model/values/duration.js';
-import { abortable } from './abort.js';
 import { createAgent } from './agent.js';
 import { type Credentials, CredentialSource } from './credentials.js';
 import { ClusterClock } from './clock.js';
 import type { KubeContext } from './kubeconfig.js';
-import { RequestLimit } from './request-limit.js';
 
 interface HttpRequest {
   method: string;

@@ -7,7 +7,7 @@ const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const LAYERS = `
   model/values model/kubernetes model/policy model/environment model/status model/requests model/lifecycle
   model/lifecycle/stages model/stored model/messages model/cleaners model
-  kube/auth kube
+  concurrency kube
   activities/shared activities/deletion activities/scheduler activities/probes activities/notify activities/steps
   activities/requests activities/sleep activities/forges
   activities/lifecycle activities/configmaps activities/finalizer activities/reaper activities

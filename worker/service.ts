@@ -6,7 +6,7 @@ import { collectDefaultMetrics } from 'prom-client';
 import type { Observer } from '../activities/shared/dependencies.js';
 import { DriverReader } from '../activities/shared/drivers.js';
 import { createActivities, type Visibility } from '../activities/index.js';
-import { quietDelay } from '../kube/abort.js';
+import { quietDelay } from '../concurrency/abort.js';
 import { KubeClient } from '../kube/client.js';
 import type { ClusterClock } from '../kube/clock.js';
 import { KindRegistry } from '../kube/kind-registry.js';

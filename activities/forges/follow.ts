@@ -1,6 +1,6 @@
 // Follows the pull requests of all namespaces, and writes each changed answer on its namespace. The watcher then wakes
 // that workflow, so an answer that has not changed costs no write and no workflow task.
-import { quietDelay } from '../../kube/abort.js';
+import { quietDelay } from '../../concurrency/abort.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import { encode } from '../../model/kubernetes/annotations.js';
 import type { Namespace } from '../../model/kubernetes/objects.js';

@@ -1,4 +1,4 @@
-import { linkedTo } from '../../kube/abort.js';
+import { linkedTo } from '../../concurrency/abort.js';
 import { KubeError } from '../../kube/errors.js';
 import { listAndWatch } from '../../kube/list-watch.js';
 import { PODS } from '../../kube/resources.js';

@@ -1,8 +1,8 @@
 // A workflow task costs far more than a delete, so none lies between a deadline and its DELETE. The workflow starts an
 // activity ahead of time, and that waits here.
 import { Context } from '@temporalio/activity';
-import { quietDelay } from '../../kube/abort.js';
-import { RequestLimit } from '../../kube/request-limit.js';
+import { quietDelay } from '../../concurrency/abort.js';
+import { RequestLimit } from '../../concurrency/request-limit.js';
 import { MINUTE, SECOND } from '../../model/values/duration.js';
 import type { Dependencies, DescribeWorkflow } from '../shared/dependencies.js';
 import { Lease, untilLeased } from './lease.js';

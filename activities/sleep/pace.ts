@@ -1,5 +1,5 @@
 // Many namespaces fall asleep or wake at one instant. They take turns, except those that someone has asked for.
-import { RequestLimit } from '../../kube/request-limit.js';
+import { RequestLimit } from '../../concurrency/request-limit.js';
 import type { SleepResult } from '../../model/environment/sleep.js';
 import { messageOf } from '../../model/values/text.js';
 import { Pacer } from '../scheduler/pacer.js';

@@ -1,6 +1,6 @@
 // Runs one step of a teardown. The settings say what the step does, and the namespace's record whether it is next.
 import { setTimeout as delay } from 'node:timers/promises';
-import { linkedTo } from '../../kube/abort.js';
+import { linkedTo } from '../../concurrency/abort.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import {
   type Action,

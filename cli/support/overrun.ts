@@ -1,7 +1,7 @@
 // Follows `run`'s namespace while the command runs, which would otherwise fail for no visible reason. It keeps the
 // namespace awake, and warns when that is deleted.
 import type { Curfew, Status } from '../../client/index.js';
-import { quietDelay } from '../../kube/abort.js';
+import { quietDelay } from '../../concurrency/abort.js';
 import { MINUTE, SECOND } from '../../model/values/duration.js';
 import { localTime } from '../terminal/output.js';
 

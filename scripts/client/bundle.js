@@ -7,8 +7,6 @@ import { parseAst } from 'rolldown/parseAst';
 const OPERATOR_FOLDERS = ['kube', 'activities', 'worker', 'sandbox'];
 /** The library reaches kube/ for requests through Kubernetes. A command that imports it reads the cluster itself. */
 const LIBRARY_FOLDERS = ['client', 'kube'];
-/** It reads no cluster, and every command waits with it. */
-const SHARED_FILE = 'kube/abort.js';
 
 const REFUSAL_ID = '\0full-package-only';
 const REFUSAL =
@@ -28,7 +26,7 @@ function loadedWith(entry) {
 /** Makes each `import()` that leads to the operator's code throw an error that names the full package. */
 function withoutOperator(dist) {
   const isIn = (folders, file) => folders.some((folder) => file.startsWith(join(dist, folder, sep)));
-  const isOperators = (file) => isIn(OPERATOR_FOLDERS, file) && file !== join(dist, SHARED_FILE);
+  const isOperators = (file) => isIn(OPERATOR_FOLDERS, file);
   return {
     name: 'without-operator',
     resolveId: {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { RequestLimit } from '../../kube/request-limit.js';
+import { RequestLimit } from '../../concurrency/request-limit.js';
 
 test('slow requests make room for others, up to a bound, and one that gives up takes no room', async () => {
   vi.useFakeTimers();

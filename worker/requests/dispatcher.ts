@@ -3,7 +3,7 @@
 import { removeRequest } from '../../activities/deletion/deleter.js';
 import type { RequestReader } from '../../activities/shared/request-reader.js';
 import type { TemporalClient } from '../../client/temporal.js';
-import { quietDelay } from '../../kube/abort.js';
+import { quietDelay } from '../../concurrency/abort.js';
 import type { KubeClient } from '../../kube/client.js';
 import { KubeError } from '../../kube/errors.js';
 import { createdAt } from '../../model/kubernetes/objects.js';

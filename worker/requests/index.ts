@@ -2,7 +2,7 @@
 import { enforcedSince, isNotInstalled, POLICY_PARTS } from '../../activities/shared/admission-policy.js';
 import { RequestReader } from '../../activities/shared/request-reader.js';
 import { kindMeant } from '../../client/subjects.js';
-import { linkedTo, quietDelay } from '../../kube/abort.js';
+import { linkedTo, quietDelay } from '../../concurrency/abort.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { KindRegistry } from '../../kube/kind-registry.js';
 import { listAndWatch } from '../../kube/list-watch.js';

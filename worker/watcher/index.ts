@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Dependencies } from '../../activities/shared/dependencies.js';
 import { type Execution, openExecutions } from '../../client/statuses.js';
 import type { TemporalClient } from '../../client/temporal.js';
-import { quietDelay } from '../../kube/abort.js';
+import { quietDelay } from '../../concurrency/abort.js';
 import type { Summary } from '../../model/lifecycle/fingerprint.js';
 import { staleAttributes } from '../../model/status/attributes.js';
 import { isTarget, type Subject } from '../../model/status/subject.js';
