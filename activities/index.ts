@@ -21,7 +21,7 @@ import type { NamedSleepTask } from './sleep/work.js';
 import { runStep, type StepTask } from './steps/teardown.js';
 import { type FinalizerTask, reconcileFinalizer } from './finalizer/reconcile.js';
 import { followPullRequests } from './forges/follow.js';
-import { type LifecycleResult, type LifecycleTask, reconcileTarget, subjectOf } from './lifecycle/reconcile.js';
+import { type LifecycleResult, type LifecycleTask, reconcileOnTime, reconcileTarget } from './lifecycle/reconcile.js';
 import { announce, type Outboxes } from './notify/announce.js';
 import { postAnnouncements } from './notify/post.js';
 import { type ReaperTask, reconcilePods } from './reaper/reconcile.js';
@@ -134,29 +134,23 @@ export function createActivities(
       });
   }
 
-  const onTime: Work<ScheduledTask, LifecycleResult | undefined> = (
-    bound,
-    { name, namespace, resource, state, arrived, ...turn },
-    signal,
-  ) =>
-    scheduler.run(bound, turn, signal, {
-      attempt: (lease) => reconcileTarget(bound, { name, namespace, resource, state, arrived }, lease),
-      // If the target went while the result waited, reporting that now spares the workflow a task.
-      refresh: async (result) =>
-        result.report.state === 'terminating' && !bound.cache.has(subjectOf({ name, namespace, resource }))
-          ? reconcileTarget(bound, { name, namespace, resource, state: result.state }).catch(() => result)
-          : result,
-    });
+  const deleteOnTime: Work<ScheduledTask, Scheduled['result']> = (bound, task, signal) => {
+    const { name, namespace, resource, state, arrived } = task;
+    return scheduler.run(bound, task, signal, (lease) =>
+      reconcileOnTime(bound, { name, namespace, resource, state, arrived }, lease),
+    );
+  };
 
   const lane = new SleepLane(dependencies.describeWorkflow);
   const sleepOnTime: Work<ScheduledTask, Scheduled['result']> = (bound, { name, state, arrived, at }, signal) => {
-    async function attempt(lease: Lease): Promise<Scheduled['result']> {
+    async function attempt(lease: Lease): Promise<() => Promise<Scheduled['result']>> {
       // One that its workflow has given up on must not write. The reconcile gets no lease, so it cannot delete.
       await lease.confirm();
       const result = await reconcileTarget(bound, { name, state, arrived });
-      return { ...result, slept: result.sleep && (await lane.begin(bound, { ...result.sleep, name }, signal)) };
+      const slept = result.sleep && (await lane.begin(bound, { ...result.sleep, name }, signal));
+      return async () => ({ ...result, slept });
     }
-    return scheduler.run(bound, { at }, signal, { attempt, refresh: async (result) => result }, lane);
+    return scheduler.run(bound, { at }, signal, attempt, lane);
   };
 
   function scheduled(work: Work<ScheduledTask, Scheduled['result']>): Activities['deleteOnTime'] {
@@ -167,8 +161,8 @@ export function createActivities(
   }
 
   const activities: Activities = {
-    reconcileTarget: activity((bound, task: LifecycleTask) => reconcileTarget(bound, task)),
-    deleteOnTime: scheduled(onTime),
+    reconcileTarget: activity(reconcileTarget),
+    deleteOnTime: scheduled(deleteOnTime),
     sleepOnTime: scheduled(sleepOnTime),
     runSleepTask: (task) =>
       supervised((signal) => lane.run({ ...dependencies, kube: dependencies.kube.until(signal) }, task, signal)),

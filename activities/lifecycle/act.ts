@@ -15,8 +15,11 @@ import { whyNotYet } from '../requests/unanswered.js';
 import { CONFLICTS, type Reconciling, type Recorded, situationOf } from './record.js';
 import { writeEdit } from './write.js';
 
-/** A `conflict` means that the object or the pause has changed since it was read. */
-type Outcome = Recorded | 'conflict';
+/**
+ * A `conflict` means that the object or the pause has changed since it was read. After a DELETE it is a function, so
+ * that the decision which follows can wait until the other deletes of a burst are made.
+ */
+type Outcome = Recorded | (() => Recorded) | 'conflict';
 
 export async function act(reconciling: Reconciling, recorded: Recorded): Promise<Outcome> {
   const { object, plan } = recorded;
@@ -75,10 +78,12 @@ async function remove(
   if ('until' in result) return deferred(recorded, result);
   if (result.type !== 'deleted') return 'conflict';
 
-  const state = { ...recorded.state, deletedBy: 'curfew', deletionReason: `deleted by curfew ${when}` } as const;
-  const after = { object: result.remains, drivers: [], ownershipOf: () => ownership };
-  const going = decide({ ...situationOf({ ...reconciling, requests: [], state }, after), isStuck: false });
-  return { ...going, ...after, answers: recorded.answers, notes: recorded.notes };
+  return () => {
+    const state = { ...recorded.state, deletedBy: 'curfew', deletionReason: `deleted by curfew ${when}` } as const;
+    const after = { object: result.remains, drivers: [], ownershipOf: () => ownership };
+    const going = decide({ ...situationOf({ ...reconciling, requests: [], state }, after), isStuck: false });
+    return { ...going, ...after, answers: recorded.answers, notes: recorded.notes };
+  };
 }
 
 /** The write has the preconditions that a DELETE would. */

@@ -39,6 +39,7 @@ export interface LifecycleTask extends Omit<Subject, 'kind'> {
 }
 
 export type LifecycleResult = ReconcileResult<LifecycleState>;
+type Finish = () => Promise<LifecycleResult>;
 
 /** After a conflict it reads again at once: a few times, and more while that is quick. */
 const TRIES = { least: 4, most: 40, within: 2 * SECOND };
@@ -46,20 +47,31 @@ const TRIES = { least: 4, most: 40, within: 2 * SECOND };
 /** How long a delete waits for the requests of the targets that could cover it. */
 const COVER_PATIENCE = MINUTE;
 
-export function subjectOf({ name, namespace, resource }: Omit<Subject, 'kind'>): Subject {
+function subjectOf({ name, namespace, resource }: Omit<Subject, 'kind'>): Subject {
   return resource === undefined ? { kind: 'namespace', name } : { kind: 'object', resource, namespace, name };
 }
 
-export async function reconcileTarget(
-  dependencies: Dependencies,
-  task: LifecycleTask,
-  lease?: Lease,
-): Promise<LifecycleResult> {
+export async function reconcileTarget(dependencies: Dependencies, task: LifecycleTask): Promise<LifecycleResult> {
+  return (await reconcile(dependencies, task))();
+}
+
+/** The reconcile of a scheduled delete. The function that it returns makes the result. */
+export async function reconcileOnTime(dependencies: Dependencies, task: LifecycleTask, lease: Lease): Promise<Finish> {
+  const finish = await reconcile(dependencies, task, lease);
+  return async () => {
+    const result = await finish();
+    // If the target went while the result waited, reporting that now spares the workflow a task.
+    const hasGone = result.report.state === 'terminating' && !dependencies.cache.has(subjectOf(task));
+    return hasGone ? reconcileTarget(dependencies, { ...task, state: result.state }).catch(() => result) : result;
+  };
+}
+
+async function reconcile(dependencies: Dependencies, task: LifecycleTask, lease?: Lease): Promise<Finish> {
   const { state, stepResult, slept, arrived, thorough } = task;
   const subject = subjectOf(task);
   const requests = await verifyRequests(dependencies, subject, task.requests, state.kept?.at);
   const target = await targetOf(dependencies, subject);
-  if (!target) return withoutKind(dependencies, subject, state, requests);
+  if (!target) return () => withoutKind(dependencies, subject, state, requests);
   const startedAt = performance.now();
   for (let tries = 1, isLastTry = false; !isLastTry; tries++) {
     isLastTry = tries >= TRIES.most || (tries >= TRIES.least && performance.now() > startedAt + TRIES.within);
@@ -85,7 +97,10 @@ export async function reconcileTarget(
     const recorded = (fromWatch && dueAsCached(reconciling, fromWatch)) ?? (await readAndRecord(reconciling));
     const done = recorded === 'conflict' ? recorded : await act(reconciling, recorded);
     if (done === 'conflict') continue;
-    return report(reconciling, thorough && isStuckTerminating(done) ? await explain(target, done) : done);
+    if (typeof done === 'function') return () => report(reconciling, done());
+    // A fingerprint must be made now, or it could show endings of drivers that the decision has not seen.
+    const result = await report(reconciling, thorough && isStuckTerminating(done) ? await explain(target, done) : done);
+    return async () => result;
   }
   throw new KubeError('write it', CONFLICTS, 409);
 }

@@ -1,7 +1,7 @@
 // A workflow task costs far more than a delete, so none lies between a deadline and its DELETE. The workflow starts an
 // activity ahead of time, and that waits here.
 import { Context } from '@temporalio/activity';
-import { quietDelay } from '../../concurrency/abort.js';
+import { linkedTo, quietDelay } from '../../concurrency/abort.js';
 import { RequestLimit } from '../../concurrency/request-limit.js';
 import { MINUTE, SECOND } from '../../model/values/duration.js';
 import type { Dependencies, DescribeWorkflow } from '../shared/dependencies.js';
@@ -15,9 +15,12 @@ const CONCURRENCY = { fresh: 16, open: 64 };
 export const SLOW_ATTEMPT = 600;
 /** On a cluster that is slow for long, statuses must not stand still. */
 const LONGEST_HOLD = 30 * SECOND;
+/** Temporal's clock is known only roughly. An attempt may begin this far ahead of it, and its lease waits for the rest. */
+const HEAD_START = 50;
 
 interface Scheduled {
   scheduledAt: number;
+  /** Fires when the activity is cancelled, or has a successor. */
   superseded: AbortController;
   isDue: boolean;
 }
@@ -64,14 +67,14 @@ export class DeleteScheduler {
   }
 
   /**
-   * Runs `attempt` once the time `at` has come, by Temporal's clock and by the cluster's, and then `refresh` just
-   * before the result goes back. Undefined if the workflow no longer wants it.
+   * Runs `attempt` once the time `at` has come. It returns a function that makes its result, which is called only when
+   * that can go back, so the work keeps no other delete waiting. Undefined if the workflow no longer wants it.
    */
   async run<T>(
     dependencies: Dependencies,
     { at, lastCallAt }: { at: number; lastCallAt?: number },
     signal: AbortSignal,
-    steps: { attempt: (lease: Lease) => Promise<T>; refresh: (result: T) => Promise<T> },
+    attempt: (lease: Lease) => Promise<() => Promise<T>>,
     { limit, pacer } = this.deletes,
   ): Promise<T | undefined> {
     const context = Context.current();
@@ -79,9 +82,9 @@ export class DeleteScheduler {
       context.info;
     const arrivedAt = performance.now();
     this.temporalClock.observe(scheduledAt, arrivedAt);
-    const entry = this.register(workflowId, scheduledAt);
+    const entry = this.register(workflowId, scheduledAt, signal);
     if (!entry) return undefined;
-    signal.addEventListener('abort', () => entry.superseded.abort());
+
     try {
       // An activity that has waited long in the task queue says little of the time.
       if (this.temporalClock.now() < dependencies.clock.now() - SECOND)
@@ -91,40 +94,40 @@ export class DeleteScheduler {
       if (entry.superseded.signal.aborted) return undefined;
       entry.isDue = true;
       if (context.info.attempt > 1 && this.temporalClock.now() > at + SECOND) this.tookOverAt = performance.now();
-      const lease = new Lease(dependencies, context.info, lastCallAt, at);
-      const attempt = async (): Promise<T> => {
+      const notBefore = performance.now() + at - this.temporalClock.now();
+      const lease = new Lease(dependencies, context.info, lastCallAt, at, notBefore);
+      const finish = await untilLeased(async () => {
         const release = await limit.acquire(signal);
         // Only a delete is taken over if it is silent.
-        const isWatched = limit === this.deletes.limit;
-        return (isWatched ? showingLife(context, () => steps.attempt(lease)) : steps.attempt(lease)).finally(release);
-      };
-      const result = await untilLeased(attempt, signal);
+        const beating = limit === this.deletes.limit ? setInterval(() => context.heartbeat(), SLOW_ATTEMPT) : undefined;
+        return attempt(lease).finally(() => (clearInterval(beating), release()));
+      }, signal);
       // This stamp leaves out the time in the task queue, so later deletes wait less.
       if (lease.startedAt) this.temporalClock.observe(lease.startedAt, arrivedAt);
-      if (result === undefined) return undefined;
+      if (!finish) return undefined;
       this.attempted.add(workflowId);
       setTimeout(() => this.attempted.delete(workflowId), MINUTE).unref();
       const holdEnd = performance.now() + LONGEST_HOLD;
       const isBusy = (): boolean => limit.hasWaiting || this.isBehind || this.isTakingOver;
       await pacer.admit(workflowId, () => isBusy() && performance.now() < holdEnd);
-      return await steps.refresh(result);
+      return await finish();
     } finally {
       if (this.scheduled.get(workflowId) === entry) this.scheduled.delete(workflowId);
     }
   }
 
   /** A waiting activity sends no heartbeat, and so never hears that it was cancelled. Its successor shows that. */
-  private register(workflowId: string, scheduledAt: number): Scheduled | undefined {
+  private register(workflowId: string, scheduledAt: number, signal: AbortSignal): Scheduled | undefined {
     const earlier = this.scheduled.get(workflowId);
     if (earlier && earlier.scheduledAt > scheduledAt) return undefined;
     earlier?.superseded.abort();
-    const entry = { scheduledAt, superseded: new AbortController(), isDue: false };
+    const entry = { scheduledAt, superseded: linkedTo(signal), isDue: false };
     this.scheduled.set(workflowId, entry);
     return entry;
   }
 
   private async sleepUntil(at: number, { clock }: Dependencies, signal: AbortSignal): Promise<void> {
-    const left = (): number => at - Math.min(this.temporalClock.now(), clock.now());
+    const left = (): number => at - Math.min(this.temporalClock.now() + HEAD_START, clock.now());
     while (left() > 0 && !signal.aborted) {
       // In steps, since what is known of Temporal's clock improves meanwhile.
       await quietDelay(Math.ceil(left() > SECOND ? left() / 2 : left()), signal);
@@ -140,9 +143,4 @@ export class DeleteScheduler {
     };
     return (this.askingTime ??= ask());
   }
-}
-
-function showingLife<T>(context: Context, work: () => Promise<T>): Promise<T> {
-  const timer = setInterval(() => context.heartbeat(), SLOW_ATTEMPT);
-  return work().finally(() => clearInterval(timer));
 }
