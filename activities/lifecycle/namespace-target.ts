@@ -19,10 +19,11 @@ import { objectTarget } from './object-target.js';
 import { type Observed, once, type Purpose, type Target } from './target.js';
 
 export function namespaceTarget(dependencies: Dependencies, subject: Subject): Target {
-  const { kube, clock, settings, cache, drivers } = dependencies;
+  const { kube, clock, settings, kinds, cache, drivers } = dependencies;
   const { name } = subject;
   const ownership = once((object) => ownershipOf(object.metadata, settings, { object }));
   async function readCover(metadata: Metadata, purpose: Purpose): Promise<Cover | undefined> {
+    if (cache.knowsObjects && kinds.kinds.size === 0) return undefined;
     const watched = cache.coverOver(subject);
     if (cache.knowsObjects && (purpose === 'look' || purpose === 'keep')) return watched;
     const { unwritten } = purpose === 'shorten' ? await inspectCoverers(dependencies, subject) : {};

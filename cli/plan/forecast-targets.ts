@@ -145,7 +145,7 @@ export class TargetForecast {
     const about = { object: namespace };
     const ownership = this.match(metadata, about);
     this.teams.set(metadata.name, ownership.terms.team);
-    const termination = getsFinalizer(namespace, settings) ? terminationOf(namespace) : undefined;
+    const termination = getsFinalizer(namespace, settings, ownership) ? terminationOf(namespace) : undefined;
     const finalizeAt = termination && stuckTime(termination, settings.finalize.after);
     const policy = finalizePolicyFor(namespace, { ignoreGroups: [], workloadsOnly: false }, settings);
     if (finalizeAt !== undefined && typeof policy !== 'string') {

@@ -44,10 +44,13 @@ export function hasOwnFinalizer({ spec }: Namespace): boolean {
 }
 
 /** Whether the watcher hands this namespace to a finalizer, once it is stuck. */
-export function getsFinalizer(namespace: Namespace, settings: Settings): boolean {
+export function getsFinalizer(
+  namespace: Namespace,
+  settings: Settings,
+  ownership = ownershipOf(namespace.metadata, settings, { object: namespace }),
+): boolean {
   const { metadata } = namespace;
   if (!metadata.deletionTimestamp || !hasOwnFinalizer(namespace)) return false;
-  const ownership = ownershipOf(metadata, settings, { object: namespace });
   const isNamed = settings.finalize.namespaces.includes(metadata.name);
   return ownership.type === 'managed' || isNamed || isSweptByDefault(ownership, settings);
 }

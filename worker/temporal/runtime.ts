@@ -20,6 +20,8 @@ let sinks: WorkerOptions['sinks'];
 export function installRuntime(logger: Logger, metricsAddress: string | undefined): void {
   // Left alone, V8 lets a busy heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=40');
+  // A burst is over in seconds, so inlining costs the compiler's threads more than it saves the worker.
+  setFlagsFromString('--no-turbo-inlining');
   const log = (level: LogLevel, message: string, meta: Record<string, unknown> = {}): void => {
     const { sdkComponent, workflowId, audit, error, event, kind, name, namespace, resource } = meta;
     const { uid, team, deadline, requester, verified } = meta;

@@ -20,8 +20,8 @@ export interface NamespaceEntry {
   cover?: Cover;
   /** Its objects have it too. */
   team?: string;
-  /** Of the namespace that can pause all deletion. Text, since entries are compared as JSON. */
-  pausedUntil?: string;
+  /** Of the namespace that can pause all deletion. */
+  pausedUntil?: number;
   /** Set for a Terminating one that may have a finalizer at work. */
   termination?: Termination & { getsFinalizer: boolean; resourceVersion: string };
 }
@@ -93,13 +93,13 @@ export class NamespaceCache {
     const termination = terminationOf(namespace);
     if (!termination) {
       const cover = coverOf({ kind: 'namespace', name: metadata.name }, metadata);
-      if (metadata.name === PAUSE_NAMESPACE) return { summary, cover, pausedUntil: String(pausedUntil(metadata)) };
+      if (metadata.name === PAUSE_NAMESPACE) return { summary, cover, pausedUntil: pausedUntil(metadata) };
       if (!summary) return cover && { cover };
       const json = JSON.stringify(this.hasWhen ? namespace : { metadata: { ...metadata, managedFields: undefined } });
       return { summary, cover, json: json.length <= MAX_CACHED_LENGTH ? json : undefined };
     }
     this.followController(metadata.uid, termination);
-    const finalized = getsFinalizer(namespace, this.context.settings);
+    const finalized = getsFinalizer(namespace, this.context.settings, ownership);
     if (!summary && !finalized && whyOffLimits(ownership) !== undefined) return undefined;
     return {
       summary,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { WatchHandler } from '../../kube/list-watch.js';
 import type { KubeObject } from '../../model/kubernetes/objects.js';
 
@@ -61,7 +62,7 @@ export class Store<T extends KubeObject, Entry> implements Omit<WatchHandler<T>,
   }
 
   private compare(group: string, before: Entry | undefined, after: Entry | undefined): void {
-    if (JSON.stringify(before) !== JSON.stringify(after)) this.changed(group, before, after);
+    if (!isDeepStrictEqual(before, after)) this.changed(group, before, after);
   }
 }
 

@@ -1,4 +1,5 @@
 // Namespaces and other objects, as one collection of targets.
+import { isDeepStrictEqual } from 'node:util';
 import type { Cache } from '../../activities/shared/dependencies.js';
 import type { Namespace } from '../../model/kubernetes/objects.js';
 import { PAUSE_NAMESPACE } from '../../model/kubernetes/pause.js';
@@ -81,7 +82,7 @@ export class Targets implements Cache {
   }
 
   get pausedUntil(): number {
-    return Number(this.namespaces.entry(PAUSE_NAMESPACE)?.pausedUntil ?? -Infinity);
+    return this.namespaces.entry(PAUSE_NAMESPACE)?.pausedUntil ?? -Infinity;
   }
 
   get controllerActiveAt(): number {
@@ -166,7 +167,7 @@ export class Targets implements Cache {
       listener.changed(subject, underCover(before?.summary, this.coverOver(subject)), before === entry);
     listener.namespaceChanged(name, before);
     if (entry?.pausedUntil !== before?.pausedUntil) listener.pauseChanged();
-    if (JSON.stringify([entry?.cover, entry?.team]) === JSON.stringify([before?.cover, before?.team])) return;
+    if (entry?.team === before?.team && isDeepStrictEqual(entry?.cover, before?.cover)) return;
     for (const each of this.objects.in(name)) listener.changed(each.subject, underCover(each.summary, before?.cover));
   }
 }
