@@ -17,6 +17,8 @@ export const SLOW_ATTEMPT = 600;
 const LONGEST_HOLD = 30 * SECOND;
 /** Temporal's clock is known only roughly. An attempt may begin this far ahead of it, and its lease waits for the rest. */
 const HEAD_START = 50;
+/** A delete that is this late was queued behind others. */
+const QUEUED_LATENESS = 250;
 
 interface Scheduled {
   scheduledAt: number;
@@ -31,7 +33,7 @@ export interface Lane {
   pacer: Pacer;
 }
 
-/** One worker's scheduled deletes. Deletes come first, and their results follow as the workers can take them. */
+/** One worker's scheduled deletes. All workers' deletes come first, and results follow as they can be taken. */
 export class DeleteScheduler {
   private readonly temporalClock = new TemporalClock();
   private readonly scheduled = new Map<string, Scheduled>();
@@ -40,6 +42,7 @@ export class DeleteScheduler {
   private readonly attempted = new Set<string>();
   /** When a delete that another worker had held last came due here, by `performance.now()`. */
   private tookOverAt = -Infinity;
+  private othersBusyAt = -Infinity;
   private askingTime?: Promise<void>;
 
   constructor(describeWorkflow: DescribeWorkflow) {
@@ -51,9 +54,15 @@ export class DeleteScheduler {
     return this.scheduled.get(workflowId)?.isDue ?? false;
   }
 
-  /** Whether a delete that the watch shows for that workflow may be this worker's own. */
-  hasAttempted(workflowId: string): boolean {
-    return this.isDeleting(workflowId) || this.attempted.has(workflowId);
+  /** Hears of each delete that the watch shows. One that is late, and not this worker's, was in another's queue. */
+  sawDelete(workflowId: string, lateness: number): void {
+    const mayBeOwn = this.isDeleting(workflowId) || this.attempted.has(workflowId);
+    if (lateness > QUEUED_LATENESS && !mayBeOwn) this.othersBusyAt = performance.now();
+  }
+
+  /** Whether another worker was seen working through a queue of deletes in the last `span`. */
+  wereOthersBehind(span: number): boolean {
+    return performance.now() < this.othersBusyAt + span;
   }
 
   /** Whether deletes that another worker had held are coming in. */
@@ -108,7 +117,8 @@ export class DeleteScheduler {
       this.attempted.add(workflowId);
       setTimeout(() => this.attempted.delete(workflowId), MINUTE).unref();
       const holdEnd = performance.now() + LONGEST_HOLD;
-      const isBusy = (): boolean => limit.hasWaiting || this.isBehind || this.isTakingOver;
+      const isBusy = (): boolean =>
+        limit.hasWaiting || this.isBehind || this.isTakingOver || this.wereOthersBehind(QUEUED_LATENESS);
       await pacer.admit(workflowId, () => isBusy() && performance.now() < holdEnd);
       return await finish();
     } finally {

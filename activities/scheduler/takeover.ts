@@ -8,16 +8,12 @@ import { type DeleteScheduler, SLOW_ATTEMPT } from './scheduled-delete.js';
 
 /** A delete that is this late, from a worker that shows no sign of life, goes to another. */
 export const TAKE_OVER_AFTER = SECOND;
-/** A delete that is this late was queued behind others. */
-const QUEUED_LATENESS = 250;
 
 type PendingActivity = NonNullable<DescribeWorkflowExecutionResponse['pendingActivities']>[number];
 
 export class Takeover {
   /** By workflow id: when a target was deleted, until its workflow is known to have heard of it. */
   private readonly deletedAt = new Map<string, number>();
-  /** When another worker was last seen working through a queue of deletes. */
-  private othersBusyAt = -Infinity;
 
   constructor(
     private readonly scheduler: DeleteScheduler,
@@ -26,7 +22,7 @@ export class Takeover {
 
   sawDelete(workflowId: string, lateness: number): void {
     this.deletedAt.set(workflowId, this.now());
-    if (lateness > QUEUED_LATENESS && !this.scheduler.hasAttempted(workflowId)) this.othersBusyAt = this.now();
+    this.scheduler.sawDelete(workflowId, lateness);
   }
 
   forget(workflowId: string): void {
@@ -42,7 +38,7 @@ export class Takeover {
   /** A delete may only be waiting its turn for as long as others are being made, and for a minute at most. */
   isQueueMoving(deadline: number): boolean {
     const { scheduler, now } = this;
-    const isMoving = (scheduler.isBehind && !scheduler.isTakingOver) || now() < this.othersBusyAt + TAKE_OVER_AFTER;
+    const isMoving = (scheduler.isBehind && !scheduler.isTakingOver) || scheduler.wereOthersBehind(TAKE_OVER_AFTER);
     return isMoving && now() < deadline + TAKE_OVER_AFTER + MINUTE;
   }
 
