@@ -45,7 +45,7 @@ export interface Visibility {
 }
 
 /** A failure is a value: the workflow shows it and decides when to try again. */
-export type Outcome<T> = (
+export type ActivityResult<T> = (
   { result: T; problem?: undefined } | { result?: undefined; problem: string; retryAfter?: number }
 ) &
   Indexing & {
@@ -53,7 +53,7 @@ export type Outcome<T> = (
     now?: number;
   };
 
-export type Reconciled<State> = Outcome<ReconcileResult<State>>;
+export type Reconciled<State> = ActivityResult<ReconcileResult<State>>;
 type Reconcile<Task extends { state: unknown }> = (task: Task) => Promise<Reconciled<Task['state']>>;
 
 export type ScheduledTask = Omit<LifecycleTask, 'requests' | 'stepResult' | 'slept' | 'thorough'> & {
@@ -62,7 +62,7 @@ export type ScheduledTask = Omit<LifecycleTask, 'requests' | 'stepResult' | 'sle
 };
 
 /** With `slept`, the result's sleep task is done already. */
-export type Scheduled = Outcome<LifecycleResult & { slept?: SleepResult }>;
+export type Scheduled = ActivityResult<LifecycleResult & { slept?: SleepResult }>;
 
 export interface Activities {
   reconcileTarget: Reconcile<LifecycleTask>;
@@ -73,7 +73,7 @@ export interface Activities {
   runSleepTask(task: NamedSleepTask): Promise<SleepResult | undefined>;
   runTeardownStep(task: StepTask): Promise<StepResult>;
   reconcilePods: Reconcile<ReaperTask>;
-  awaitPodsGone(task: ReaperTask): Promise<Outcome<void>>;
+  awaitPodsGone(task: ReaperTask): Promise<ActivityResult<void>>;
   reconcileFinalizer: Reconcile<FinalizerTask>;
   reconcileConfigMaps: Reconcile<CollectorTask>;
   followPullRequests(): Promise<void>;
@@ -119,7 +119,7 @@ export function createActivities(
 ): object {
   /** Turns a failure into a value. A `resumable` activity that is cut short throws, so Temporal retries it. */
   function activity<Task, T extends { report: Report } | undefined>(work: Work<Task, T>, { resumable = false } = {}) {
-    return (task: Task): Promise<Outcome<T>> =>
+    return (task: Task): Promise<ActivityResult<T>> =>
       supervised(async (signal) => {
         try {
           const result = await work({ ...dependencies, kube: dependencies.kube.until(signal) }, task, signal);

@@ -10,7 +10,7 @@ import { tryLock } from './lock.js';
 export type OnProgress = (step: string, detail?: string) => void;
 
 /** One way to get a program into the cache. */
-export interface Source {
+export interface ProgramSource {
   folder: string;
   /** The program's path, inside the folder. */
   path: string;
@@ -22,14 +22,14 @@ export function cacheFolder(env: NodeJS.ProcessEnv, name: string): string {
 }
 
 // Written last, so that a folder without it is known to be the remains of an interrupted install.
-const marker = (source: Source) => join(source.folder, '.installed');
+const marker = (source: ProgramSource) => join(source.folder, '.installed');
 
-export function isInstalled(source: Source): boolean {
+export function isInstalled(source: ProgramSource): boolean {
   return existsSync(marker(source)) && existsSync(source.path);
 }
 
 /** Installs a program unless another process has, or is about to. Returns its path. */
-export async function installOnce(source: Source, onProgress: OnProgress = () => {}): Promise<string> {
+export async function installOnce(source: ProgramSource, onProgress: OnProgress = () => {}): Promise<string> {
   while (!isInstalled(source)) {
     const lock = tryLock(`${source.folder}.lock`);
     if (!lock.release) {
@@ -46,7 +46,7 @@ export async function installOnce(source: Source, onProgress: OnProgress = () =>
   return source.path;
 }
 
-async function install(source: Source, onProgress: OnProgress): Promise<void> {
+async function install(source: ProgramSource, onProgress: OnProgress): Promise<void> {
   const clear = () => rm(source.folder, { recursive: true, force: true });
   await clear();
   try {

@@ -1,5 +1,5 @@
 import { basename, join } from 'node:path';
-import { cacheFolder, type Source } from './cache.js';
+import { cacheFolder, type ProgramSource } from './cache.js';
 import { spawnChild } from './child.js';
 import { executableName, findOnPath } from './search-path.js';
 
@@ -8,7 +8,7 @@ export function findCondaTool(env: NodeJS.ProcessEnv): string | undefined {
 }
 
 /** A conda-forge package, such as `etcd=3.4.16`, in an environment of its own. `advice` follows a failure. */
-export function condaSource(program: string, spec: string, env: NodeJS.ProcessEnv, advice: string): Source {
+export function condaSource(program: string, spec: string, env: NodeJS.ProcessEnv, advice: string): ProgramSource {
   const folder = cacheFolder(env, `conda-${spec.replace(/[^\w.]+/g, '-')}`);
   return {
     folder,

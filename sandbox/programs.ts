@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { messageOf } from '../model/values/text.js';
-import { cacheFolder, installOnce, isInstalled, type OnProgress, type Source } from './cache.js';
+import { cacheFolder, installOnce, isInstalled, type OnProgress, type ProgramSource } from './cache.js';
 import { condaSource, findCondaTool } from './conda.js';
 import { downloadRelease, mirrored } from './download.js';
 import { type Platform, type ProgramName, PROGRAMS, releaseFor } from './releases.js';
@@ -35,7 +35,7 @@ export async function findCondaProgram(program: string, spec: string, { env = pr
 }
 
 /** The ways to get a program, best first. conda-forge lacks some platforms, and only asking it tells which. */
-function chooseSources(name: ProgramName, env: NodeJS.ProcessEnv, platform: Platform): Source[] {
+function chooseSources(name: ProgramName, env: NodeJS.ProcessEnv, platform: Platform): ProgramSource[] {
   const { version, condaPackage, linuxOnly } = PROGRAMS[name];
   const download = downloadSource(name, env, platform);
   const withoutDownload = linuxOnly
@@ -53,7 +53,7 @@ function chooseSources(name: ProgramName, env: NodeJS.ProcessEnv, platform: Plat
   throw new Error(`${name} is not on PATH, and curfew has no download of it for ${machine}. ${advice}`);
 }
 
-async function installFirst(sources: Source[], onProgress?: OnProgress): Promise<string> {
+async function installFirst(sources: ProgramSource[], onProgress?: OnProgress): Promise<string> {
   const failures: string[] = [];
   for (const source of sources) {
     try {
@@ -65,7 +65,7 @@ async function installFirst(sources: Source[], onProgress?: OnProgress): Promise
   throw new Error(failures.join('\n'));
 }
 
-function downloadSource(name: ProgramName, env: NodeJS.ProcessEnv, platform: Platform): Source | undefined {
+function downloadSource(name: ProgramName, env: NodeJS.ProcessEnv, platform: Platform): ProgramSource | undefined {
   const release = releaseFor(name, platform);
   if (!release) return undefined;
   const folder = cacheFolder(env, `${name}-${PROGRAMS[name].version}-${platform.os}-${platform.arch}`);

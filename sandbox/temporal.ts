@@ -4,7 +4,7 @@ import { answers, freePort, LOOPBACK } from './loopback.js';
 import { findPrograms } from './programs.js';
 import { Server, type ServerSpec } from './server.js';
 
-export interface TemporalOptions {
+export interface TemporalServerOptions {
   dataDir: string;
   /** Default: a free one. */
   port?: number;
@@ -27,7 +27,7 @@ export interface Temporal extends Server {
 }
 
 /** Starts a real Temporal server on loopback, with the namespace `default` and a SQLite file in `dataDir`. */
-export async function startTemporal(options: TemporalOptions): Promise<Temporal> {
+export async function startTemporal(options: TemporalServerOptions): Promise<Temporal> {
   const { temporal: program } = await findPrograms(['temporal']);
   mkdirSync(options.dataDir, { recursive: true, mode: 0o700 });
   const database = resolve(options.dataDir, 'temporal.db');

@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Deletion } from '../activities/shared/dependencies.js';
 import type { Released } from '../model/environment/sleep.js';
 import { SECOND } from '../model/values/duration.js';
-import type { Listed } from './watcher/resync.js';
+import type { OpenWorkflow } from './watcher/resync.js';
 import type { WatchHealth } from './watcher/watches.js';
 
 /** What the gauges show of the worker at each scrape. */
@@ -90,9 +90,9 @@ export class Metrics {
   }
 
   /** Counts from all open workflows, so every worker reports the whole cluster. */
-  count(open: Listed[], now: number): void {
+  count(open: OpenWorkflow[], now: number): void {
     const namespaces = open.filter(({ subject }) => subject.kind === 'namespace');
-    const isOverdue = ({ state, deadline }: Listed): boolean =>
+    const isOverdue = ({ state, deadline }: OpenWorkflow): boolean =>
       ['waiting', 'grace', 'held', 'due'].includes(state) && deadline + OVERDUE_AFTER < now;
     const stuck = open.flatMap(({ subject, state }) =>
       subject.kind !== 'object' && state === 'stuck' ? subject.name : [],

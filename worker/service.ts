@@ -31,7 +31,7 @@ import { Metrics } from './metrics.js';
 import { connectOutboxes } from './temporal/outboxes.js';
 import { requestReader, RequestWatcher } from './requests/index.js';
 import { createWorker, installRuntime } from './temporal/runtime.js';
-import { SearchAttributes } from './temporal/search-attributes.js';
+import { AttributeRegistry } from './temporal/search-attributes.js';
 import { Watcher } from './watcher/index.js';
 import { sleepingNamespaces } from './watcher/activity.js';
 
@@ -94,7 +94,7 @@ class Service {
     const temporal = await this.waitFor('Temporal', () => TemporalClient.open(endpoint, settings.cluster, name));
     this.closers.push(() => temporal.close());
     this.temporal = temporal;
-    const attributes = new SearchAttributes(temporal, logger);
+    const attributes = new AttributeRegistry(temporal, logger);
     await this.waitFor('Temporal', () => bind(temporal, identity, rebind));
     const tooOld = await this.waitFor('Temporal', () => serverVersionProblem(temporal));
     if (tooOld !== undefined) logger.warn(tooOld);

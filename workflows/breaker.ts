@@ -12,7 +12,7 @@ import { commandFor } from '../model/messages/message.js';
 import { plural } from '../model/values/text.js';
 import { CLOSE_SIGNAL } from '../model/contract.js';
 import { Announcer } from './loop/announcer.js';
-import { code, list, paragraphs } from './ui/markdown.js';
+import { bullets, code, paragraphs } from './ui/markdown.js';
 import { thisCluster } from './loop/start.js';
 
 /** Open while objects wait for approval, so that however many workers see them, they are announced once. */
@@ -37,6 +37,6 @@ function detailsOf(count: number): string {
   const command = (words: string): string => code(commandFor(words, thisCluster()));
   return paragraphs([
     `The breaker holds ${plural(count, 'object')} found overdue, and deletes nothing that it holds without approval.`,
-    list([`See what waits: ${command('approve --all --dry-run')}`, `Approve it all: ${command('approve --all')}`]),
+    bullets([`See what waits: ${command('approve --all --dry-run')}`, `Approve it all: ${command('approve --all')}`]),
   ]);
 }

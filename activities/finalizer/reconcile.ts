@@ -2,17 +2,17 @@
 import { formatDays, MINUTE, SECOND } from '../../model/values/duration.js';
 import {
   describeHolders,
+  type FinalizePolicy,
+  finalizePolicyFor,
   foreignFinalizers,
   getsFinalizer,
   hasOwnFinalizer,
   type Inventory,
   isEmpty,
-  type FinalizePolicy,
-  finalizePolicyFor,
   OWN_FINALIZER,
 } from '../../model/cleaners/finalization.js';
 import type { Namespace } from '../../model/kubernetes/objects.js';
-import { type FinalizeOptions, type QueuedRequest, parseFinalize, whyOutdated } from '../../model/requests/requests.js';
+import { type Finalize, parseFinalize, type QueuedRequest, whyOutdated } from '../../model/requests/requests.js';
 import { askerOf } from '../../model/requests/answer.js';
 import { whyNotByTemporal } from '../../model/requests/lifetime-request-check.js';
 import { NAMESPACE_KIND } from '../../model/policy/kinds.js';
@@ -30,7 +30,7 @@ import { leftoversOf, takeInventory } from '../../kube/inventory.js';
 import { DEPLOYMENTS, NAMESPACES, PODS } from '../../kube/resources.js';
 import { sweepNamespace } from './sweep.js';
 
-export interface FinalizerState extends FinalizeOptions {
+export interface FinalizerState extends Finalize {
   uid?: string;
   /** The final reason. Set once curfew has removed the finalizer. */
   deletionReason?: string;
@@ -68,7 +68,7 @@ export async function reconcileFinalizer(
 async function attempt(
   dependencies: Dependencies,
   task: FinalizerTask,
-  asked: FinalizeOptions | undefined,
+  asked: Finalize | undefined,
   signal: AbortSignal,
 ): Promise<FinalizerResult> {
   const { kube, clock, settings } = dependencies;

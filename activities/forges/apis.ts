@@ -5,7 +5,7 @@ import { printable, truncate } from '../../model/values/text.js';
 import { parseTime } from '../../model/values/time.js';
 import { tryParse } from '../../model/values/invalid.js';
 
-export type Answer = ForgeAnswer & { isPublic?: boolean };
+export type FullForgeAnswer = ForgeAnswer & { isPublic?: boolean };
 
 /** The fields that curfew reads, of all three kinds. Any of them may be missing, or of another type. */
 interface Body {
@@ -31,7 +31,7 @@ interface Api {
   /** What any valid token may read, whatever its repositories. */
   checkPath: string;
   scheme: string;
-  read(body: Body): { number: unknown; state: Answer['state']; author: unknown; isPublic?: boolean };
+  read(body: Body): { number: unknown; state: FullForgeAnswer['state']; author: unknown; isPublic?: boolean };
 }
 
 const pullsPath = ({ repository, number }: PullRequest): string => `repos/${repository}/pulls/${number}`;
@@ -48,7 +48,7 @@ function readPull({ number, state, merged, user, base }: Body): ReturnType<Api['
 }
 
 /** A merge request is `locked` while it is being merged, and that can fail. */
-const GITLAB_STATES = new Map<unknown, Answer['state']>([
+const GITLAB_STATES = new Map<unknown, FullForgeAnswer['state']>([
   ['opened', 'open'],
   ['locked', 'open'],
   ['closed', 'closed'],
@@ -91,7 +91,7 @@ const shown = (text: unknown): string | undefined =>
   typeof text === 'string' ? truncate(printable(text), 200) : undefined;
 
 /** What the JSON of a 200 says. A problem never quotes it, so that it stays the same from one answer to the next. */
-export function readAnswer({ forge, url, number: wanted }: PullRequest, body: Body): Answer {
+export function readAnswer({ forge, url, number: wanted }: PullRequest, body: Body): FullForgeAnswer {
   const { number, state, author, isPublic } = APIS[forge.kind].read(body);
   if (number !== wanted) return { url, problem: "the forge's answer is not about that pull request" };
   if (state === undefined) return { url, problem: "the forge's answer has a state that curfew does not know" };

@@ -6,7 +6,7 @@ import { callEndpoint } from '../../kube/fetch.js';
 import type { Forge, PullRequest } from '../../model/policy/pull-request.js';
 import { HOUR, MINUTE, SECOND } from '../../model/values/duration.js';
 import { messageOf } from '../../model/values/text.js';
-import { type Answer, apiRootOf, APIS, readAnswer, readUpdates } from './apis.js';
+import { apiRootOf, APIS, type FullForgeAnswer, readAnswer, readUpdates } from './apis.js';
 
 export interface ForgeClientOptions {
   clock: { now(): number };
@@ -16,7 +16,7 @@ export interface ForgeClientOptions {
 
 /** An answer, and the ETag by which to ask whether it has changed. */
 export interface Tagged {
-  answer: Answer;
+  answer: FullForgeAnswer;
   etag?: string;
 }
 
@@ -63,7 +63,7 @@ export class ForgeClient {
   }
 
   /** The question before a delete, which takes no 304. Once the forge has let one time out, the next do not wait for it. */
-  async confirm(pullRequest: PullRequest): Promise<Answer> {
+  async confirm(pullRequest: PullRequest): Promise<FullForgeAnswer> {
     const askedAt = this.now();
     if (askedAt < this.silentUntil) return { url: pullRequest.url, problem: 'the forge does not answer in time' };
     const { answer } = await this.ask(pullRequest, undefined, TIMEOUT_BEFORE_DELETE);

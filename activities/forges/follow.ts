@@ -10,7 +10,7 @@ import { parsePullRequest, type PullRequest } from '../../model/policy/pull-requ
 import { tryParse } from '../../model/values/invalid.js';
 import { messageOf } from '../../model/values/text.js';
 import type { Dependencies } from '../shared/dependencies.js';
-import type { Answer } from './apis.js';
+import type { FullForgeAnswer } from './apis.js';
 import type { ForgeClient } from './client.js';
 import { clientOf, recordOf } from './confirm.js';
 import { poll } from './poller.js';
@@ -39,7 +39,7 @@ function follow(dependencies: Dependencies, client: ForgeClient, signal: AbortSi
     }
     return [...named.values()].flatMap(({ pullRequest }) => (pullRequest?.forge === client.forge ? pullRequest : []));
   }
-  async function record({ url }: PullRequest, answer: Answer): Promise<void> {
+  async function record({ url }: PullRequest, answer: FullForgeAnswer): Promise<void> {
     for (const [name, { pullRequest }] of named) {
       if (pullRequest?.url !== url) continue;
       await write(dependencies, name, answer).catch((error: unknown) => {
@@ -51,7 +51,7 @@ function follow(dependencies: Dependencies, client: ForgeClient, signal: AbortSi
   return poll(client, { list, record, sleep, now: () => clock.now() }, signal);
 }
 
-async function write(dependencies: Dependencies, name: string, answer: Answer): Promise<void> {
+async function write(dependencies: Dependencies, name: string, answer: FullForgeAnswer): Promise<void> {
   const { cache, kube, settings } = dependencies;
   for (let tries = 0; tries < TRIES; tries++) {
     const namespace = (tries === 0 && cache.namespace(name)) || (await kube.get<Namespace>({ ...NAMESPACES, name }));

@@ -1,7 +1,7 @@
 // Asks one forge about each of its pull requests in turn.
 import type { PullRequest } from '../../model/policy/pull-request.js';
 import { HOUR, SECOND } from '../../model/values/duration.js';
-import type { Answer } from './apis.js';
+import type { FullForgeAnswer } from './apis.js';
 import type { ForgeClient, Tagged } from './client.js';
 
 /** GitHub asks for one request at a time, and allows 900 a minute. */
@@ -14,7 +14,7 @@ export interface Polling {
   /** The pull requests to follow now, on this forge. */
   list(): PullRequest[];
   /** Takes each answer, also one that has not changed. */
-  record(pullRequest: PullRequest, answer: Answer): Promise<void>;
+  record(pullRequest: PullRequest, answer: FullForgeAnswer): Promise<void>;
   now(): number;
   sleep(span: number): Promise<void>;
 }

@@ -16,9 +16,9 @@ import { whyNameIsTooLong } from '../../model/values/names.js';
 import type { Dependencies } from '../shared/dependencies.js';
 import { inspectCoverers } from './coverers.js';
 import { objectTarget } from './object-target.js';
-import { type Observed, once, type Purpose, type Target } from './target.js';
+import { type Observed, once, type Purpose, type TargetReader } from './target.js';
 
-export function namespaceTarget(dependencies: Dependencies, subject: Subject): Target {
+export function namespaceTarget(dependencies: Dependencies, subject: Subject): TargetReader {
   const { kube, clock, settings, kinds, cache, drivers } = dependencies;
   const { name } = subject;
   const ownership = once((object) => ownershipOf(object.metadata, settings, { object }));

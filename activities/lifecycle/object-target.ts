@@ -16,7 +16,7 @@ import { messageOf, SAMPLE_SIZE, sample } from '../../model/values/text.js';
 import type { Dependencies } from '../shared/dependencies.js';
 import { readClaimContexts } from '../probes/claims.js';
 import { findCopies } from '../probes/copies.js';
-import { type Observed, once, type Purpose, type Target } from './target.js';
+import { type Observed, once, type Purpose, type TargetReader } from './target.js';
 import { writeEdit } from './write.js';
 
 /** Objects that go together share a discovery. */
@@ -28,7 +28,7 @@ export async function isKindGoing({ kinds }: Dependencies, resource: string): Pr
   return !kind?.verbs.includes('create');
 }
 
-export function objectTarget(dependencies: Dependencies, subject: Subject, kind: ApiKind): Target {
+export function objectTarget(dependencies: Dependencies, subject: Subject, kind: ApiKind): TargetReader {
   const { kube, clock, settings, cache } = dependencies;
   const { name, namespace: inNamespace } = subject;
   const readNamespace = (namespace: string): Promise<Namespace | undefined> =>

@@ -25,7 +25,7 @@ import { inspectCoverers } from './coverers.js';
 import { namespaceTarget } from './namespace-target.js';
 import { isKindGoing, objectTarget } from './object-target.js';
 import { CONFLICTS, type Reconciling, record, type Recorded, situationOf } from './record.js';
-import type { Observed, Target } from './target.js';
+import type { Observed, TargetReader } from './target.js';
 
 export interface LifecycleTask extends Omit<Subject, 'kind'> {
   state: LifecycleState;
@@ -106,7 +106,7 @@ async function reconcile(dependencies: Dependencies, task: LifecycleTask, lease?
 }
 
 /** Undefined for an object whose kind the settings do not name, or that is not installed. */
-async function targetOf(dependencies: Dependencies, subject: Subject): Promise<Target | undefined> {
+async function targetOf(dependencies: Dependencies, subject: Subject): Promise<TargetReader | undefined> {
   if (subject.resource === undefined) return namespaceTarget(dependencies, subject);
   const kind = await dependencies.kinds.find(subject.resource);
   return kind?.namespaced === (subject.namespace !== undefined) ? objectTarget(dependencies, subject, kind) : undefined;
@@ -181,7 +181,7 @@ function isStuckTerminating({ report, state }: Decision | Recorded): boolean {
   return report.state === 'stuck' && !state.isTearingDown;
 }
 
-async function explain(target: Target, recorded: Recorded): Promise<Recorded> {
+async function explain(target: TargetReader, recorded: Recorded): Promise<Recorded> {
   if (!recorded.object) return recorded;
   const { reason, count, names } = await target.findHolders(recorded.object);
   const since = recorded.report.reason;

@@ -20,7 +20,7 @@ import type { Dependencies } from '../shared/dependencies.js';
 import { confirmPullRequest } from '../forges/confirm.js';
 import { probeActivity } from '../probes/idle.js';
 import { applySetup } from './setup.js';
-import type { Observed, Target } from './target.js';
+import type { Observed, TargetReader } from './target.js';
 import { bringUp } from './up.js';
 import { writeEdit } from './write.js';
 
@@ -29,7 +29,7 @@ export type Recorded = Omit<Decision, 'answers'> & Partial<Pick<Decision, 'answe
 
 export interface Reconciling extends Pick<Situation, 'pause' | 'arrived' | 'slept'> {
   dependencies: Dependencies;
-  target: Target;
+  target: TargetReader;
   state: LifecycleState;
   requests: readonly QueuedRequest[];
   stepResult?: StepResult;

@@ -24,7 +24,7 @@ export interface Observed extends Pick<Situation, 'cover' | 'goesWith' | 'team' 
 export type Purpose = 'look' | 'keep' | 'shorten' | 'delete';
 
 /** An object that has a deadline. */
-export interface Target {
+export interface TargetReader {
   subject: Subject;
   resource: Resource & { kind: string };
   read(purpose: Purpose, state: LifecycleState): Promise<Observed>;

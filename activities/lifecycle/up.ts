@@ -9,7 +9,7 @@ import { formatDays } from '../../model/values/duration.js';
 import { tryParse } from '../../model/values/invalid.js';
 import { messageOf } from '../../model/values/text.js';
 import type { Dependencies } from '../shared/dependencies.js';
-import type { Target } from './target.js';
+import type { TargetReader } from './target.js';
 import { droppedFrom } from './write.js';
 
 export interface UpResult {
@@ -23,7 +23,7 @@ export interface UpResult {
 /** Creates the namespace, or plans a new run in it. */
 export async function bringUp(
   { kube, clock, settings }: Dependencies,
-  target: Target,
+  target: TargetReader,
   queued: QueuedRequest,
   current: KubeObject | undefined,
 ): Promise<UpResult | 'conflict'> {

@@ -4,7 +4,7 @@ import type { WriteRefusal } from '../../model/lifecycle/situation.js';
 import { isRefusal } from '../deletion/bulk.js';
 import type { Dependencies } from '../shared/dependencies.js';
 
-export interface Edit {
+export interface MetadataPatch {
   labels?: Changes;
   annotations: Changes;
   /** Annotations that may be dropped. */
@@ -12,7 +12,7 @@ export interface Edit {
 }
 
 /** A mutating webhook can take a key out of a write that succeeds. */
-export function droppedFrom(metadata: Metadata, edit: Edit): WriteRefusal | undefined {
+export function droppedFrom(metadata: Metadata, edit: MetadataPatch): WriteRefusal | undefined {
   const dropped = (['labels', 'annotations'] as const).flatMap((map) =>
     Object.entries(edit[map] ?? {}).flatMap(([key, value]) => ((metadata[map]?.[key] ?? null) === value ? [] : key)),
   );
@@ -28,7 +28,7 @@ export async function writeEdit(
   { kube }: Dependencies,
   resource: Resource,
   object: KubeObject,
-  edit: Edit,
+  edit: MetadataPatch,
 ): Promise<{ object: KubeObject; refusal?: WriteRefusal } | 'conflict'> {
   try {
     const changes = { labels: edit.labels, annotations: { ...edit.annotations, ...edit.asides } };

@@ -5,7 +5,7 @@ import type { Announcement } from '../../model/messages/announcements.js';
 import type { OutboxEntry, Sender } from '../../model/messages/outbox.js';
 import { everyWebhook, findWebhook } from './webhooks.js';
 
-export type Reply =
+export type DeliveryReport =
   { type: 'completed'; problem?: string } | { type: 'failed'; problem: string } | { type: 'cancelled' };
 
 /** What the worker does for announcements in Temporal, its log and its metrics. */
@@ -13,7 +13,7 @@ export interface Outboxes {
   /** Adds it to the outbox of that webhook, which it starts if need be. */
   add(source: WebhookSource, entry: Omit<OutboxEntry, 'queuedAt'>): Promise<void>;
   /** Ends a sender's activity, if that still waits. */
-  reply(sender: Sender, reply: Reply): Promise<void>;
+  reply(sender: Sender, reply: DeliveryReport): Promise<void>;
   postFailed(): void;
   lost(announcement: Announcement, problem: string | undefined): void;
 }

@@ -3,7 +3,7 @@ import type { Resource } from '../../kube/resources.js';
 import type { Decision } from '../../model/decide.js';
 import { isWanted } from '../../model/policy/webhooks.js';
 import { type Announcement, announcementOf } from '../../model/messages/announcements.js';
-import { EVENT_REASONS, fullText, type Message, type MessageType, nextStep } from '../../model/messages/message.js';
+import { adviceFor, EVENT_REASONS, fullText, type Message, type MessageType } from '../../model/messages/message.js';
 import type { ReconcileResult } from '../../model/result.js';
 import type { Subject } from '../../model/status/subject.js';
 import { truncate } from '../../model/values/text.js';
@@ -33,7 +33,7 @@ export async function sendMessages(
   const { uid, announced = [], notifyRules } = state;
   if (uid === undefined) return { announcements: [] };
   const isSent = ({ key, isOwed }: Message): boolean => isOwed === true || !announced.includes(key);
-  const suggests = decided.some((each) => isSent(each) && nextStep(each, subject, cluster)?.kubectl);
+  const suggests = decided.some((each) => isSent(each) && adviceFor(each, subject, cluster)?.kubectl);
   const canRequest = suggests && (await takesRequests(dependencies));
   const messages = decided.map((each) => ({ ...each, canRequest }));
   const fresh = messages.filter(({ key }) => !announced.includes(key));

@@ -1,6 +1,6 @@
 // A step's Job: runs it, and stops it when its step ends.
 import { JOBS } from '../../kube/resources.js';
-import { type Action, jobFor } from '../../model/policy/steps.js';
+import { jobFor, type StepAction } from '../../model/policy/steps.js';
 import { KEY } from '../../model/kubernetes/keys.js';
 import type { Job } from '../../model/kubernetes/objects.js';
 import { jobEnding } from '../../model/kubernetes/drivers.js';
@@ -12,7 +12,7 @@ import { auditOf, type StepContext } from './step-context.js';
 type StepJob = Job & { status?: { active?: number; terminating?: number } };
 
 /** The Job's name is the same for every try, so one that is running or complete is found again after any crash. */
-export async function runJob(context: StepContext, action: Extract<Action, { type: 'job' }>): Promise<string> {
+export async function runJob(context: StepContext, action: Extract<StepAction, { type: 'job' }>): Promise<string> {
   const { kube, deleter, namespace, teardownId, step, signal } = context;
   const manifest = (): ReturnType<typeof jobFor> =>
     jobFor(namespace.name, teardownId, step, action, context.timeLeft());

@@ -3,10 +3,10 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { linkedTo } from '../../concurrency/abort.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import {
-  type Action,
   type Endpoint,
   jobName,
   type Step,
+  type StepAction,
   stepKey,
   type StepProgress,
 } from '../../model/policy/steps.js';
@@ -124,7 +124,7 @@ function pollInterval(spent: number): number {
   return Math.min(Math.max(SECOND / 4, spent / 10), 10 * SECOND);
 }
 
-function perform(context: StepContext, action: Action): Promise<string> {
+function perform(context: StepContext, action: StepAction): Promise<string> {
   switch (action.type) {
     case 'job':
       return runJob(context, action);

@@ -3,7 +3,7 @@ import type { Curfew, Status, Subject } from '../../client/index.js';
 import { argumentsFor } from '../../model/status/subject.js';
 import { InvalidInput } from '../../model/values/invalid.js';
 import { quote, sample } from '../../model/values/text.js';
-import { type CommonFlags, subjectFrom, targeting } from '../support/arguments.js';
+import { type CommonFlags, parseSubject, targeting } from '../support/arguments.js';
 import { checkSelector, reportDryRun, reportResults, warnOfUnread } from '../support/bulk.js';
 import { connectTo } from '../support/connection.js';
 import { withdrawOnExit } from '../terminal/interrupt.js';
@@ -21,7 +21,7 @@ export function addApprove(program: Command): void {
       if ([texts.length > 0, flags.rule !== undefined, flags.all].filter(Boolean).length !== 1)
         throw new InvalidInput('give either names, --rule NAME or --all.');
       if (texts.length === 0) checkSelector(flags);
-      const given = texts.map((text) => subjectFrom(text, flags));
+      const given = texts.map((text) => parseSubject(text, flags));
       const curfew = await connectTo(flags, 'approve');
       const subjects = await Promise.all(given.map((subject) => curfew.resolve(subject)));
       if (flags.dryRun) return reportDryRun(curfew, await select(curfew, subjects, flags), flags);

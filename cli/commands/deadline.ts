@@ -5,7 +5,7 @@ import { hasEnded } from '../../model/status/status.js';
 import { parsePositiveDuration } from '../../model/values/duration.js';
 import { InvalidInput, named } from '../../model/values/invalid.js';
 import { formatTime } from '../../model/values/time.js';
-import { checkedFlags, nameFrom, naming, subjectFrom, targeting, timeFrom } from '../support/arguments.js';
+import { checkedFlags, nameFrom, naming, parseSubject, targeting, timeFrom } from '../support/arguments.js';
 import { actOn, type BulkFlags, hasSelector, ifBeingDeleted, selecting, SELECTOR_USAGE } from '../support/bulk.js';
 import { connectTo, withProgress } from '../support/connection.js';
 import { withdrawOnExit } from '../terminal/interrupt.js';
@@ -110,7 +110,7 @@ export function addExpire(program: Command): void {
     .option('--force', 'even if it is held or blocked, or a step of its teardown is stuck')
     .option('--wait', 'wait until it is gone')
     .action(async (text: string, flags: EndFlags) => {
-      const subject = subjectFrom(text, flags);
+      const subject = parseSubject(text, flags);
       const options = checkedFlags('expire', { run: flags.run, force: flags.force });
       const curfew = await connectTo(flags);
       const receipt = await withdrawOnExit((waiting) => curfew.expire(subject, options, waiting));
@@ -129,7 +129,7 @@ export function addDone(program: Command): void {
     .option('--failed', 'the run failed, so the failure grace applies')
     .option('--run <token>', 'do nothing unless this is still the current run')
     .action(async (text: string, flags: EndFlags) => {
-      const subject = subjectFrom(text, flags);
+      const subject = parseSubject(text, flags);
       const options = checkedFlags('done', { failed: flags.failed, run: flags.run });
       const curfew = await connectTo(flags);
       reportReceipt(await withdrawOnExit((waiting) => curfew.done(subject, options, waiting)), flags);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { hasEnded } from '../../model/status/status.js';
-import { type CommonFlags, subjectFrom, targeting } from '../support/arguments.js';
+import { type CommonFlags, parseSubject, targeting } from '../support/arguments.js';
 import { connectTo, warnIfNoWorker } from '../support/connection.js';
 import { localTime, report, reportStatus, showRequester, table } from '../terminal/output.js';
 
@@ -11,7 +11,7 @@ export function addStatus(program: Command): void {
       '\nThe name may also be KIND/NAME or reaper/NAME (with -n), finalizer/NAME or config/NAMESPACE.',
     )
     .action(async (text: string, flags: CommonFlags) => {
-      const subject = subjectFrom(text, flags);
+      const subject = parseSubject(text, flags);
       const curfew = await connectTo(flags);
       const status = await curfew.status(subject);
       reportStatus(status, flags, curfew.linkTo(status));
@@ -22,7 +22,7 @@ export function addStatus(program: Command): void {
 export function addHistory(program: Command): void {
   const command = targeting(program, 'history <name>', 'show who asked for what, and why it was deleted');
   command.action(async (text: string, flags: CommonFlags) => {
-    const subject = subjectFrom(text, flags);
+    const subject = parseSubject(text, flags);
     const entries = await (await connectTo(flags)).history(subject);
     const rows = entries.map(({ time, event, by, verified, text }) => [
       localTime(time),

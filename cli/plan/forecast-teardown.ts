@@ -4,7 +4,7 @@ import type { Discovery } from '../../kube/discovery.js';
 import type { KubeClient } from '../../kube/client.js';
 import { VOLUMES } from '../../kube/resources.js';
 import { kindsToDelete } from '../../model/environment/belongings.js';
-import { type Action, describeAction } from '../../model/policy/steps.js';
+import { describeAction, type StepAction } from '../../model/policy/steps.js';
 import { readField } from '../../model/kubernetes/annotations.js';
 import type { Metadata } from '../../model/kubernetes/objects.js';
 import { type ApiKind, kindName } from '../../model/policy/kinds.js';
@@ -26,7 +26,7 @@ export async function forecastTeardown(reader: Reader, owner: Metadata): Promise
   return steps.length > 0 ? forecasts : undefined;
 }
 
-async function objectsOf(reader: Reader, owner: Metadata, action: Action): Promise<StepForecast['objects']> {
+async function objectsOf(reader: Reader, owner: Metadata, action: StepAction): Promise<StepForecast['objects']> {
   if (action.type === 'reclaimVolumes')
     return (await listRetainedVolumes(reader.kube, owner)).map(({ name }) => ({ resource: VOLUMES.plural, name }));
   if (action.type !== 'delete') return undefined;

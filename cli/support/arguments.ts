@@ -90,7 +90,7 @@ export function nameFrom(text: string, flags: CommonFlags): string {
 const PREFIXES = KINDS.filter((kind) => kind !== 'object');
 
 /** An object's kind stays as it was typed, for the library to resolve. */
-export function subjectFrom(text: string, flags: CommonFlags): Subject {
+export function parseSubject(text: string, flags: CommonFlags): Subject {
   const { namespace } = flags;
   const where = namespace === undefined ? {} : { namespace: named('-n', () => parseName(namespace)) };
   // With --slug the text may be a branch called config/x, which `up` would have slugged whole.

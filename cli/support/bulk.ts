@@ -4,7 +4,7 @@ import type { BulkResult, Curfew, Receipt, Status, Subject } from '../../client/
 import { argumentsFor } from '../../model/status/subject.js';
 import { InvalidInput } from '../../model/values/invalid.js';
 import { quote, sample } from '../../model/values/text.js';
-import { type CommonFlags, subjectFrom } from './arguments.js';
+import { type CommonFlags, parseSubject } from './arguments.js';
 import { connectTo, warnIfNoWorker } from './connection.js';
 import { note, report, reportReceipt, localTime, table } from '../terminal/output.js';
 
@@ -51,7 +51,7 @@ export async function actOn(text: string | undefined, flags: BulkFlags, action: 
   if (hasSelector(flags) === (text !== undefined))
     throw new InvalidInput('give either a name, or --team, --owner or --rule.');
   if (text === undefined) checkSelector(flags);
-  const subject = text === undefined ? undefined : subjectFrom(text, flags);
+  const subject = text === undefined ? undefined : parseSubject(text, flags);
   const lists = subject ? flags.dryRun && '--dry-run' : 'selecting by --team, --owner or --rule';
   const curfew = await connectTo(flags, lists || undefined);
   if (subject && !flags.dryRun) return reportReceipt(await action.one(curfew, subject), flags);

@@ -94,7 +94,7 @@ async function askWorkers({ metadata }: Namespace, cluster: string): Promise<Sta
   return status?.state === 'released' ? status : undefined;
 }
 
-export function showKept(name: string, status: Standing, cluster: string): string {
+export function showStanding(name: string, status: Standing, cluster: string): string {
   const { state, teardown, asleep } = status;
   let headline = `${name} is not being deleted. It is ${state}.`;
   if (state === 'unknown') headline = `${name} is not Terminating. Whether curfew will delete it is not known here.`;

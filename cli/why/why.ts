@@ -2,7 +2,7 @@ import { type BlockingWebhook, type DeadService, diagnose, type Findings } from 
 import { KubeClient } from '../../kube/client.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import { colors, report, localTime } from '../terminal/output.js';
-import { showKept, type Standing, whyKept } from './kept.js';
+import { showStanding, type Standing, whyKept } from './kept.js';
 import { formatSpan } from '../../model/values/duration.js';
 import { complaints, finalizePolicyFor, hasOwnFinalizer, type Leftover } from '../../model/cleaners/finalization.js';
 import { commandFor } from '../../model/messages/message.js';
@@ -37,7 +37,7 @@ export async function runWhy(name: string, flags: OperatorFlags): Promise<void> 
   const nextSteps = terminatingSince ? stepsFor(namespace, findings, settings) : [];
   const status = terminatingSince ? undefined : await whyKept(kube, namespace, settings, hasSettingsFile(flags));
   const explanation = { name, terminatingSince, ...findings, conditions: complaints(namespace), nextSteps, status };
-  report(explanation, flags, () => (status ? showKept(name, status, settings.cluster) : show(explanation)));
+  report(explanation, flags, () => (status ? showStanding(name, status, settings.cluster) : show(explanation)));
 }
 
 /** Kubernetes removes these by itself, and removing one by hand only hides what it waits for. */

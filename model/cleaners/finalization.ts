@@ -1,7 +1,7 @@
 // When the `kubernetes` finalizer of a Terminating namespace may go.
 import type { Namespace } from '../kubernetes/objects.js';
 import { type Ownership, ownershipOf, whyOffLimits } from '../policy/policy.js';
-import type { FinalizeOptions } from '../requests/requests.js';
+import type { Finalize } from '../requests/requests.js';
 import type { Settings } from '../policy/settings.js';
 import { plural, SAMPLE_SIZE, sample } from '../values/text.js';
 
@@ -58,7 +58,7 @@ export function getsFinalizer(
 /** What a finalizer may do to this namespace, or why it may do nothing. */
 export function finalizePolicyFor(
   namespace: Namespace,
-  options: FinalizeOptions,
+  options: Finalize,
   settings: Settings,
 ): FinalizePolicy | string {
   const { metadata } = namespace;

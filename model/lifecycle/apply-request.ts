@@ -13,9 +13,9 @@ import { deadlineOf, graceOf, isHeld, limitOf } from './deadline.js';
 import { markDone } from '../kubernetes/drivers.js';
 import { noticeOf, withNotice } from './notice.js';
 import type { LifecycleRecord } from './record.js';
-import { isAsleep, isInHours, nextOpening, type Surroundings, whyAwake, woken } from './wakefulness.js';
+import { isAsleep, isInHours, nextOpening, type SleepFacts, whyAwake, woken } from './wakefulness.js';
 
-interface Circumstances extends Surroundings {
+interface Circumstances extends SleepFacts {
   /** Why deletion is paused, if it is. */
   pause?: string;
   now: number;

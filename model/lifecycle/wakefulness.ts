@@ -20,9 +20,9 @@ export function isAsleep(state: SleepState | undefined): boolean {
   return state !== undefined && state.phase !== 'waking';
 }
 
-export type Surroundings = Pick<Situation, 'drivers' | 'whyNoSleep'> & { onlySleeps?: boolean };
+export type SleepFacts = Pick<Situation, 'drivers' | 'whyNoSleep'> & { onlySleeps?: boolean };
 
-export function whyAwake({ terms, fields }: LifecycleRecord, around: Surroundings): Insomnia | undefined {
+export function whyAwake({ terms, fields }: LifecycleRecord, around: SleepFacts): Insomnia | undefined {
   const { awake, after, problem = terms.problem } = terms.sleep ?? {};
   if (problem !== undefined) return { cause: 'terms', text: problem };
   if (around.onlySleeps && !awake && after === undefined) return { cause: 'unmatched' };

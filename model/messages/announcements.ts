@@ -1,7 +1,7 @@
 // What a workflow hands to a worker to post. It enters the history, so it holds no URL.
 import { WEBHOOK_EVENTS, type WebhookEvent } from '../policy/notify.js';
 import { plural } from '../values/text.js';
-import { commandFor, fullText, type NextStep, nextStep, type Message } from './message.js';
+import { type Advice, adviceFor, commandFor, fullText, type Message } from './message.js';
 import type { Report } from '../status/status.js';
 import type { Subject } from '../status/subject.js';
 
@@ -39,7 +39,7 @@ export interface Announcement extends JsonBody {
   /** The rules by which the worker finds the webhook. */
   notifyRules?: string[];
   /** The parts of `text` that a chat format lays out for itself. */
-  parts?: { summary: string; step?: NextStep };
+  parts?: { summary: string; step?: Advice };
   /** Names a warning, which is tried until it arrives or its workflow cancels it. */
   key?: string;
   /** Why the last attempt to post it failed. */
@@ -64,7 +64,7 @@ export function announcementOf(
 ): Announcement | undefined {
   const event = WEBHOOK_EVENTS.find((each) => each === given.type);
   if (event === undefined) return undefined;
-  const step = nextStep(given, subject, cluster);
+  const step = adviceFor(given, subject, cluster);
   return {
     text: withoutMentions(fullText(given, subject, report, cluster)),
     event,

@@ -41,7 +41,7 @@ export interface Message {
 }
 
 /** What its reader can do about a message. */
-export interface NextStep {
+export interface Advice {
   label: string;
   command: string;
   /** The same, for someone who has no curfew. */
@@ -70,11 +70,11 @@ export function announcedAfter(decision: {
   return [...new Set([...kept, ...decision.messages.map(({ key }) => key)])];
 }
 
-export function nextStep(
+export function adviceFor(
   { type, extension = '1h', overwrites, canRequest }: Message,
   subject: Subject,
   cluster: string,
-): NextStep | undefined {
+): Advice | undefined {
   if (type === 'stuck' && subject.kind === 'namespace')
     return { label: 'See what holds it', command: commandFor(`why ${subject.name}`, cluster) };
   if (!['warning', 'overdue', 'moved'].includes(type) || extension === null) return undefined;
@@ -107,7 +107,7 @@ function kubectlRequest({ kind, name, namespace, resource }: Subject, by: string
 /** The message with its owner, team, links and next step, on one line. */
 export function fullText(given: Message, subject: Subject, report: Report, cluster: string): string {
   const { owner, team, link, pullRequest } = report;
-  const step = nextStep(given, subject, cluster);
+  const step = adviceFor(given, subject, cluster);
   const parts = [
     given.text,
     owner && `Owner: ${owner}.`,

@@ -19,7 +19,7 @@ export interface Endpoint {
   urlEnv: string | null;
 }
 
-export type Action =
+export type StepAction =
   | { type: 'job'; namespace: string | null; spec: JobSpec }
   | ({ type: 'webhook' } & Endpoint)
   | { type: 'delete'; kinds: string[] }
@@ -29,7 +29,7 @@ export interface Step {
   name: string;
   timeout: number;
   onFailure: 'stop' | 'continue';
-  action: Action;
+  action: StepAction;
 }
 
 /** The same for every try at one step of one teardown, and for nothing else. */
@@ -49,7 +49,7 @@ export function jobFor(
   namespace: string,
   teardownId: string,
   step: string,
-  { spec, namespace: elsewhere }: Extract<Action, { type: 'job' }>,
+  { spec, namespace: elsewhere }: Extract<StepAction, { type: 'job' }>,
   timeLeft = DAY,
 ): { metadata: { name: string; namespace: string } } {
   const variable = { name: 'CURFEW_NAMESPACE', value: namespace };
@@ -87,7 +87,7 @@ export function jobFor(
 }
 
 /** In a few words, and without a webhook's URL. */
-export function describeAction(action: Action): string {
+export function describeAction(action: StepAction): string {
   switch (action.type) {
     case 'job':
       return action.namespace === null ? 'runs a Job' : `runs a Job in ${action.namespace}`;

@@ -1,6 +1,6 @@
 // What signals, updates and workflow inputs may say.
 import { MINUTE, parseDuration, parsePositiveDuration, SECOND } from '../values/duration.js';
-import { type Fields, flag, isObject, listOf, optional, readFields, text } from '../values/fields.js';
+import { type FieldValues, flag, isObject, listOf, optional, readFields, text } from '../values/fields.js';
 import { InvalidInput, InvalidValue, named } from '../values/invalid.js';
 import { KEY, NAMESPACE_LABS } from '../kubernetes/keys.js';
 import {
@@ -115,7 +115,7 @@ export type DeadlineRequest = Envelope &
     | { type: 'done'; run?: string; failed: boolean }
   );
 
-export interface FinalizeOptions {
+export interface Finalize {
   ignoreGroups: string[];
   workloadsOnly: boolean;
 }
@@ -203,7 +203,7 @@ const UP_FIELDS = {
   ...envelope,
 };
 
-export type Up = Fields<typeof UP_FIELDS> & { type: 'up' };
+export type Up = FieldValues<typeof UP_FIELDS> & { type: 'up' };
 
 export function parseUp(input: unknown): Up {
   const { adopt, ...fields } = readFields(input, { ...UP_FIELDS, adopt: flag });
@@ -232,13 +232,13 @@ const REAP_FIELDS = {
   lifetimeRequest: freeText,
 };
 
-export type Reap = Omit<Fields<typeof REAP_FIELDS>, 'lifetimeRequest'> & { lifetimeRequest?: string };
+export type Reap = Omit<FieldValues<typeof REAP_FIELDS>, 'lifetimeRequest'> & { lifetimeRequest?: string };
 
 export function parseReap(input: unknown): Reap {
   return readFields(input, REAP_FIELDS);
 }
 
-export function parseFinalize(input: unknown): FinalizeOptions & Envelope & { name: string } {
+export function parseFinalize(input: unknown): Finalize & Envelope & { name: string } {
   return readFields(input, { name, ignoreGroups: listOf(text(parseGroup)), workloadsOnly: flag, ...envelope });
 }
 

@@ -5,7 +5,7 @@ import { quote } from './text.js';
 
 export type Parser<T> = (value: unknown) => T;
 type Shape = Record<string, Parser<unknown>>;
-export type Fields<S extends Shape> = { [K in keyof S]: ReturnType<S[K]> };
+export type FieldValues<S extends Shape> = { [K in keyof S]: ReturnType<S[K]> };
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -33,7 +33,7 @@ export function listOf<T>(parse: Parser<T>): Parser<T[]> {
 }
 
 /** Reads an object's fields. An unknown one is refused: a misspelled `until` must not be dropped in silence. */
-export function readFields<S extends Shape>(input: unknown, shape: S): Fields<S> {
+export function readFields<S extends Shape>(input: unknown, shape: S): FieldValues<S> {
   const given = input === undefined || input === null || input === '' ? {} : input;
   if (!isObject(given)) throw new InvalidInput(`the input is ${quote(given)}, which is not a JSON object.`);
   const known = Object.keys(shape);
@@ -42,5 +42,5 @@ export function readFields<S extends Shape>(input: unknown, shape: S): Fields<S>
     throw new InvalidInput(`${quote(unknown)} is not a field. Did you mean ${nearest(unknown.slice(0, 64), known)}?`);
   }
   const entries = Object.entries(shape).map(([key, parse]) => [key, named(key, () => parse(given[key]))]);
-  return Object.fromEntries(entries) as Fields<S>;
+  return Object.fromEntries(entries) as FieldValues<S>;
 }

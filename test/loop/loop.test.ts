@@ -9,7 +9,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { TemporalClient, temporalEndpoint } from '../../client/temporal.js';
 import { ACTIVITY_TYPES, READ_TYPES } from '../../model/status/activity-types.js';
 import { startTemporal } from '../../sandbox/temporal.js';
-import { SearchAttributes } from '../../worker/temporal/search-attributes.js';
+import { AttributeRegistry } from '../../worker/temporal/search-attributes.js';
 import { FAILURE, SENT_AT_HEADER } from '../../model/contract.js';
 import { until } from '../support/wait.js';
 
@@ -264,7 +264,7 @@ test('a search attribute that cannot be registered is left out, and the others a
     'default',
   );
   const warnings: string[] = [];
-  const attributes = new SearchAttributes(own, { warn: (text) => warnings.push(text) });
+  const attributes = new AttributeRegistry(own, { warn: (text) => warnings.push(text) });
   await attributes.ensure().finally(() => own.close());
   expect(warnings).toEqual([expect.stringContaining('CurfewRule exists with another type')]);
 

@@ -6,7 +6,7 @@ import { connect } from '../../client/index.js';
 import { spawnChild } from '../../sandbox/child.js';
 import { installClusterResources } from '../../sandbox/cluster-resources.js';
 import { startControlPlane } from '../../sandbox/control-plane.js';
-import { startTemporal, type TemporalOptions } from '../../sandbox/temporal.js';
+import { startTemporal, type TemporalServerOptions } from '../../sandbox/temporal.js';
 import { readAudit } from './audit.js';
 import { isolatedEnv, launch, launchCli, MAIN } from './cli.js';
 import { kubeClient } from './kube.js';
@@ -27,7 +27,7 @@ export interface WorkerOptions {
 export interface StackOptions {
   /** Puts the fault-injecting proxy between workers and the API server. */
   proxy?: boolean;
-  temporal?: Omit<TemporalOptions, 'dataDir'>;
+  temporal?: Omit<TemporalServerOptions, 'dataDir'>;
   /** False gives Temporal as `curfew dev` runs it: one task queue partition, and 100 visibility calls a second. */
   productionLimits?: boolean;
   /** Installs the LifetimeRequest resource, its roles and policy, and the sleep policy, as `curfew dev` does. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { nextStep } from '../../model/messages/message.js';
+import { adviceFor } from '../../model/messages/message.js';
 import { DAY, HOUR, MINUTE, SECOND } from '../../model/values/duration.js';
 import { digest } from '../../model/values/text.js';
 import { settingsFrom } from './kinds.js';
@@ -141,7 +141,7 @@ test.each([
 ])('the warning for a lifetime of %s, with %j, suggests an extension of %s, which works', (timeout, settings, by) => {
   const story = living(timeout, settings).look();
   story.runUntil(story.requeue.at);
-  const step = nextStep(story.last.messages[0]!, { kind: 'namespace', name: 'pr-42' }, 'default');
+  const step = adviceFor(story.last.messages[0]!, { kind: 'namespace', name: 'pr-42' }, 'default');
   expect([step?.command, story.ask('extend', by ?? '1m').answer.result]).toEqual(
     by ? [`curfew extend pr-42 ${by}`, 'applied'] : [undefined, 'refused'],
   );
@@ -152,7 +152,7 @@ test("a warning's kubectl command works although its usual value is being ignore
     .annotate({ 'curfew/extend': '1h' })
     .annotate({ 'curfew/extend': '1h' })
     .runUntil(at('11:50'));
-  const step = nextStep(story.last.messages[0]!, { kind: 'namespace', name: 'pr-42' }, 'default');
+  const step = adviceFor(story.last.messages[0]!, { kind: 'namespace', name: 'pr-42' }, 'default');
   expect(step?.kubectl).toBe('kubectl annotate namespace pr-42 curfew/extend=3600s --overwrite');
   expect(story.annotate({ 'curfew/extend': '3600s' }).phase).toBe('waiting 13:00');
 });

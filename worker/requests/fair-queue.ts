@@ -1,7 +1,7 @@
 import { SECOND } from '../../model/values/duration.js';
 
 /** Resolves to its cost: 1 for a request to a workflow, and less for lighter work. It must not reject. */
-export type Job = () => Promise<number>;
+export type QueuedWork = () => Promise<number>;
 
 export interface Pace {
   /** How much one namespace may spend at once, and then in each second. */
@@ -19,7 +19,7 @@ const SLOW_AFTER = SECOND;
 
 interface Share {
   /** The jobs that wait, by lane. The lane that has waited longest comes first. */
-  lanes: Map<string, Job[]>;
+  lanes: Map<string, QueuedWork[]>;
   /** The lanes that have a job under way. */
   busy: Set<string>;
   atWork: number;
@@ -37,7 +37,7 @@ export class FairQueue {
     private readonly pace = PACE,
   ) {}
 
-  add(namespace: string, lane: string, job: Job): void {
+  add(namespace: string, lane: string, job: QueuedWork): void {
     const share = this.shares.get(namespace) ?? this.newShare();
     this.shares.set(namespace, share);
     if (!share.lanes.get(lane)?.push(job)) share.lanes.set(lane, [job]);
@@ -69,7 +69,7 @@ export class FairQueue {
     else if (isIdle) this.shares.delete(namespace);
   }
 
-  private async run(namespace: string, share: Share, lane: string, job: Job): Promise<void> {
+  private async run(namespace: string, share: Share, lane: string, job: QueuedWork): Promise<void> {
     share.busy.add(lane);
     share.atWork += 1;
     share.credit -= 1;

@@ -1,11 +1,11 @@
 // The schema of a rule's `setup` and `teardown`.
 import { z } from 'zod';
 import { groupVersionOf, isNamespaceManifest, type Manifest } from '../../model/policy/setup.js';
-import type { Action, JobSpec, Step } from '../../model/policy/steps.js';
+import type { JobSpec, Step, StepAction } from '../../model/policy/steps.js';
 import { NAMESPACE_LABS } from '../../model/kubernetes/keys.js';
 import { BUILT_IN_KINDS, pluralsOf } from '../../model/policy/built-in-kinds.js';
 import { DAY } from '../../model/values/duration.js';
-import { many, maybe, one, orNull, refuse } from './fields.js';
+import { addIssue, many, maybe, one, orNull } from './fields.js';
 import { BOOLEAN, KIND, NAME, oneOf, POSITIVE_DURATION, VARIABLE, WEBHOOK_URL } from './formats.js';
 import type { Path } from './source.js';
 
@@ -35,15 +35,15 @@ const MANIFEST = z
       const own = Object.keys({ ...labels, ...annotations }).find(
         (key) => key.startsWith('curfew/') || key === NAMESPACE_LABS.ephemeral,
       );
-      if (own) refuse(context, ['metadata'], `has ${own}, which is curfew's own. Use the rule's settings instead.`);
+      if (own) addIssue(context, ['metadata'], `has ${own}, which is curfew's own. Use the rule's settings instead.`);
       if ((name ?? '$namespace') !== '$namespace')
-        refuse(context, ['metadata', 'name'], 'must be $namespace, or left out.');
+        addIssue(context, ['metadata', 'name'], 'must be $namespace, or left out.');
       return;
     }
-    if (name === undefined) refuse(context, ['metadata', 'name'], 'is required.');
+    if (name === undefined) addIssue(context, ['metadata', 'name'], 'is required.');
     const builtIn = pluralsOf(manifest.kind.toLowerCase()).map((plural) => BUILT_IN_KINDS.get(plural));
     if (builtIn.some((kind) => kind?.group === groupVersionOf(manifest).group && !kind.namespaced))
-      refuse(context, ['kind'], `is ${manifest.kind}, which is cluster-wide. A setup stays in its own namespace.`);
+      addIssue(context, ['kind'], `is ${manifest.kind}, which is cluster-wide. A setup stays in its own namespace.`);
   });
 
 export const SETUP: z.ZodType<Manifest[] | null> = orNull(z.array(MANIFEST));
@@ -85,13 +85,14 @@ const STEP = z
       webhook && { type: 'webhook', ...webhook },
       kinds && { type: 'delete', kinds },
       reclaimVolumes && { type: 'reclaimVolumes' },
-    ].filter(Boolean) as Action[];
-    if (!action || second) return refuse(context, [], 'needs exactly one of job, webhook, delete and reclaimVolumes.');
-    if (timeout > DAY) return refuse(context, ['timeout'], 'is longer than 1d.');
-    if (webhook?.url === null && webhook.urlEnv === null) return refuse(context, ['webhook'], 'needs url or urlEnv.');
-    if (kinds?.every((kind) => kind.startsWith('!'))) return refuse(context, ['delete'], 'names no kind.');
+    ].filter(Boolean) as StepAction[];
+    if (!action || second)
+      return addIssue(context, [], 'needs exactly one of job, webhook, delete and reclaimVolumes.');
+    if (timeout > DAY) return addIssue(context, ['timeout'], 'is longer than 1d.');
+    if (webhook?.url === null && webhook.urlEnv === null) return addIssue(context, ['webhook'], 'needs url or urlEnv.');
+    if (kinds?.every((kind) => kind.startsWith('!'))) return addIssue(context, ['delete'], 'names no kind.');
     if (kinds?.some((kind) => /^namespaces(\.\*)?$/.test(kind)))
-      return refuse(
+      return addIssue(
         context,
         ['delete'],
         'names namespaces. The namespace goes after the last step, and no other ever does.',
@@ -101,5 +102,5 @@ const STEP = z
 
 export const TEARDOWN: z.ZodType<Step[] | null> = orNull(z.array(STEP)).transform((steps, context) => {
   const twin = steps?.findIndex(({ name }, index) => steps.findIndex((each) => each.name === name) < index) ?? -1;
-  return twin < 0 ? steps : refuse(context, [twin, 'name'], "is the same as an earlier step's. Give each its own.");
+  return twin < 0 ? steps : addIssue(context, [twin, 'name'], "is the same as an earlier step's. Give each its own.");
 });

@@ -10,7 +10,7 @@ export interface Format<T> {
 }
 
 /** Adds an issue. Its message is what follows the key in a sentence. */
-export function refuse(context: z.RefinementCtx, path: PropertyKey[], message: string): never {
+export function addIssue(context: z.RefinementCtx, path: PropertyKey[], message: string): never {
   context.addIssue({ code: 'custom', path, message });
   return z.NEVER;
 }
@@ -21,8 +21,8 @@ function refusing<In, Out>(parse: (input: In) => Out): (input: In, context: z.Re
       return parse(input);
     } catch (error) {
       if (!(error instanceof InvalidInput)) throw error;
-      if (!(error instanceof InvalidValue)) return refuse(context, [], error.message);
-      return refuse(context, [], `is ${quote(error.value)}, which ${error.problem}`);
+      if (!(error instanceof InvalidValue)) return addIssue(context, [], error.message);
+      return addIssue(context, [], `is ${quote(error.value)}, which ${error.problem}`);
     }
   };
 }

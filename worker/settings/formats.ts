@@ -65,7 +65,7 @@ export const JMESPATH: Format<string> = { parse: compiling(compileWhen), chart: 
 
 export const HOURS: Format<string> = { parse: (text) => String(parseHours(text)), chart: { minLength: 1 } };
 
-export const HOLIDAYS: Format<string[]> = { parse: parseHolidays, chart: { pattern: '^\\s*\\d{4}-' } };
+export const DATES: Format<string[]> = { parse: parseHolidays, chart: { pattern: '^\\s*\\d{4}-' } };
 
 export const ANNOTATION_KEY: Format<string> = {
   parse: parseLabelKey,

@@ -8,7 +8,7 @@ import { isInManifest } from './environment.js';
 import { sectionsOf } from './fields.js';
 import { readSettingsText } from './file.js';
 import { FIELDS, SETTINGS, VARIABLE_KEYS, variableOf } from './schema.js';
-import { keyOf, type Path, problemOf, type Source } from './source.js';
+import { dottedKey, type Path, problemOf, type Source } from './source.js';
 import { parseYaml, type YamlFile } from './yaml.js';
 
 export interface SettingsFlags {
@@ -37,7 +37,7 @@ export function loadSettings(flags: SettingsFlags = {}, given: NodeJS.ProcessEnv
   const settings = SETTINGS.parse(sources.map(withOneWebhook).reduce(overlay, {}));
   function refuse(key: Path, problem: string): never {
     const where = file ? `${file.name(file.lineOf(key, 'key'))}: ` : '';
-    throw new Error(`${where}${keyOf(key)} ${problem}`);
+    throw new Error(`${where}${dottedKey(key)} ${problem}`);
   }
   checkSettings(settings, refuse);
   readUrls(settings, env, flags.isWorker === true, refuse);

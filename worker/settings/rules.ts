@@ -18,7 +18,7 @@ export const NOTIFY = z.strictObject({
   events: orNull(many(format.oneOf(WEBHOOK_EVENTS))),
 });
 
-export const HOLIDAYS = many(format.HOLIDAYS, (text) => [withoutBrackets(text)]).transform((lists) => lists.flat());
+export const HOLIDAYS = many(format.DATES, (text) => [withoutBrackets(text)]).transform((lists) => lists.flat());
 
 const RULE = z.strictObject({
   name: one(format.NAME),

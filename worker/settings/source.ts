@@ -38,7 +38,7 @@ function needsKeys(issue: Issue): boolean {
 
 function explain(issue: Issue, schema: z.ZodType): string {
   const path = pathOf(issue);
-  const key = keyOf(path);
+  const key = dottedKey(path);
   if (issue.code === 'unrecognized_keys')
     return `${quote(withoutUrls(key))} is not a setting. Did you mean ${likeliest(path, schema)}?`;
   if (needsKeys(issue))
@@ -48,7 +48,7 @@ function explain(issue: Issue, schema: z.ZodType): string {
 }
 
 /** `defaults.timeout`, or `a[0].b` in a list. */
-export function keyOf(path: Path): string {
+export function dottedKey(path: Path): string {
   return path
     .map((step, i) => (typeof step === 'number' ? `[${step}]` : `${i > 0 ? '.' : ''}${String(step)}`))
     .join('');
@@ -66,13 +66,13 @@ function likeliest(path: Path, schema: z.ZodType): string {
   const item = path.slice(0, path.findLastIndex((step) => typeof step === 'number') + 1);
   const scope = schemaAt(item, schema);
   const keys = [...fieldsOf(scope).map(([key]) => key), ...sectionsOf(scope)];
-  const key = keyOf(path.slice(item.length));
+  const key = dottedKey(path.slice(item.length));
   const last = (each: string): string | undefined => each.split('.').at(-1);
   const found =
     nearest(key.slice(0, 64), keys, 2) ??
     keys.find((each) => last(each) === last(key)) ??
     nearest(key.slice(0, 64), keys);
-  return keyOf([...item, found ?? '']);
+  return dottedKey([...item, found ?? '']);
 }
 
 /** A webhook's URL is often a secret, and a typing error can put it where an error message would quote it. */

@@ -12,7 +12,7 @@ import {
   type ParsedNode,
 } from 'yaml';
 import { printable, truncate } from '../../model/values/text.js';
-import { keyOf, type Path, type Source, withoutUrls } from './source.js';
+import { dottedKey, type Path, type Source, withoutUrls } from './source.js';
 
 const MAX_DEPTH = 64;
 /** The library's own limit of 100 would not let 1,000 rules share a teardown. */
@@ -59,7 +59,7 @@ export function parseYaml(text: string, file: string, options: YamlOptions = {})
 
   function convert(node: ParsedNode | null, path: Path, keyLine: number): Tree {
     const line = node ? lineAt(node.range[0]) : keyLine;
-    if (path.length > MAX_DEPTH) refuse(line, `${keyOf(path.slice(0, 1))} is nested over ${MAX_DEPTH} deep.`);
+    if (path.length > MAX_DEPTH) refuse(line, `${dottedKey(path.slice(0, 1))} is nested over ${MAX_DEPTH} deep.`);
     // YAML reads a leading ! as a tag, and would silently drop it from `!secrets` or `! (spec.replicas)`.
     if (node?.tag?.startsWith('!')) refuse(line, needsQuotes(path, '!'));
     if (isAlias(node)) return { ...(anchors.get(node.source) ?? refuse(line, needsQuotes(path, '*'))), key: keyLine };
@@ -109,7 +109,7 @@ export function parseYaml(text: string, file: string, options: YamlOptions = {})
     } else if (isTop && earlier instanceof Map && content instanceof Map) {
       for (const [name, each] of content) put(earlier, [...path, name], each, false);
     } else if (content !== undefined) {
-      refuse(tree.key, `${truncate(keyOf(path), 80)} is set twice.`);
+      refuse(tree.key, `${truncate(dottedKey(path), 80)} is set twice.`);
     }
   }
 
@@ -150,7 +150,7 @@ function withMerges(entries: Map<string, Tree>): Map<string, Tree> {
 }
 
 function needsQuotes(path: Path, character: string): string {
-  const key = keyOf(typeof path.at(-1) === 'number' ? path.slice(0, -1) : path) || 'the file';
+  const key = dottedKey(typeof path.at(-1) === 'number' ? path.slice(0, -1) : path) || 'the file';
   return `${key} has a value that begins with ${character}, which YAML needs in quotes.`;
 }
 

@@ -1,7 +1,7 @@
 // The calls to Temporal that the webhooks' outboxes need.
 import { ActivityNotFoundError, type Client } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
-import type { Outboxes, Reply } from '../../activities/notify/announce.js';
+import type { DeliveryReport, Outboxes } from '../../activities/notify/announce.js';
 import type { TemporalClient } from '../../client/temporal.js';
 import { webhookName, type WebhookSource } from '../../model/policy/webhooks.js';
 import { LOST_EVENT } from '../../model/messages/announcements.js';
@@ -53,7 +53,7 @@ export function connectOutboxes(
   };
 }
 
-function endActivity({ activity }: Client, sender: Sender, reply: Reply): Promise<void> {
+function endActivity({ activity }: Client, sender: Sender, reply: DeliveryReport): Promise<void> {
   if (reply.type === 'cancelled') return activity.reportCancellation(sender);
   if (reply.type === 'failed') return activity.fail(sender, ApplicationFailure.nonRetryable(reply.problem));
   return activity.complete(sender, reply.problem === undefined ? undefined : { problem: reply.problem });

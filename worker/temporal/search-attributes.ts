@@ -65,7 +65,7 @@ export async function searchAttributeProblem(
 }
 
 /** Knows which search attributes workflows may set. Deletion works with none of them. */
-export class SearchAttributes {
+export class AttributeRegistry {
   private usable: string[] = [];
   private warned?: string;
 

@@ -6,7 +6,7 @@ import { argumentsFor, type Subject } from '../../model/status/subject.js';
 import { SECOND } from '../../model/values/duration.js';
 
 /** Objects that are labelled or edited one after another count as one lot if they follow within this long. */
-export const SETTLING_TIME = 3 * SECOND;
+export const COUNTING_TIME = 3 * SECOND;
 
 interface Waiting {
   subject: Subject;
@@ -26,7 +26,7 @@ export class Breaker {
 
   get state(): BreakerState | undefined {
     const { limit, waiting } = this;
-    const isSettled = this.isComplete && performance.now() >= this.grewAt + SETTLING_TIME;
+    const isSettled = this.isComplete && performance.now() >= this.grewAt + COUNTING_TIME;
     return limit === null ? undefined : { limit, count: waiting.size, isSettled };
   }
 

@@ -10,12 +10,12 @@ import { SECOND } from '../../model/values/duration.js';
 import { messageOf, plural } from '../../model/values/text.js';
 import type { WorkerConnection } from '../temporal/connection.js';
 import { ActivityWatcher, needsActivity } from './activity.js';
-import { SETTLING_TIME } from './breaker.js';
+import { COUNTING_TIME } from './breaker.js';
 import { ConfigWatcher } from './configmaps.js';
 import type { WatchContext } from './context.js';
 import { FinalizerWatcher } from './finalizers.js';
 import { isReconciling, LifecycleWatcher } from './lifecycles.js';
-import { type Listed, listedOf, Resync } from './resync.js';
+import { type OpenWorkflow, openWorkflowOf, Resync } from './resync.js';
 import { Targets } from './targets.js';
 import { Watches } from './watches.js';
 import { type Again, WorkQueue } from './work-queue.js';
@@ -29,7 +29,7 @@ interface WatcherOptions extends Omit<WatchContext, 'watches' | 'queue' | 'workf
 interface ResyncHooks {
   /** Restores what a lost database took with it, before any workflow is started. Returns the usable search attributes. */
   prepare: () => Promise<string[]>;
-  counted: (open: Listed[]) => void;
+  counted: (open: OpenWorkflow[]) => void;
 }
 
 const RETRY_INTERVAL = 5 * SECOND;
@@ -99,9 +99,9 @@ export class Watcher {
     if (usable.join() !== this.indexing.usable.join()) this.indexing = { id: randomUUID(), usable };
     await this.refreshKinds();
     await this.workflows.followPullRequests(this.options.settings.forges);
-    const take = (execution: Execution): Listed => {
+    const take = (execution: Execution): OpenWorkflow => {
       this.reindex(execution);
-      return listedOf(execution);
+      return openWorkflowOf(execution);
     };
     const open = await openExecutions(temporal, take).catch((error: unknown) => {
       logger.warn(`cannot list workflows, so they are checked a few at a time: ${messageOf(error)}`);
@@ -155,7 +155,7 @@ export class Watcher {
       if (blocked === 0) await this.workflows.closeBreakerWorkflow();
       else if (await this.workflows.openBreakerWorkflow(count)) this.options.observer.breakerTripped(count);
     };
-    this.queue.add('breaker', handle, SETTLING_TIME);
+    this.queue.add('breaker', handle, COUNTING_TIME);
   }
 
   private pauseChanged(): void {

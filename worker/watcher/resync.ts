@@ -20,14 +20,18 @@ export interface Differences {
 }
 
 /** What a resync keeps of an open workflow. */
-export interface Listed extends Pick<Status, 'state' | 'awaitingApproval'> {
+export interface OpenWorkflow extends Pick<Status, 'state' | 'awaitingApproval'> {
   subject: Subject;
   seen?: string;
   /** NaN if it has none. */
   deadline: number;
 }
 
-export function listedOf({ subject, seen, status: { state, awaitingApproval, deadline } }: Execution): Listed {
+export function openWorkflowOf({
+  subject,
+  seen,
+  status: { state, awaitingApproval, deadline },
+}: Execution): OpenWorkflow {
   return { subject, seen, state, awaitingApproval, deadline: Date.parse(deadline ?? '') };
 }
 
@@ -47,7 +51,7 @@ export class Resync {
   ) {}
 
   /** `open` is undefined while Temporal cannot list workflows. */
-  compare(open: Listed[] | undefined): Differences {
+  compare(open: OpenWorkflow[] | undefined): Differences {
     const wanted = this.wanted();
     const listed = new Set(open?.map(({ subject }) => keyOf(subject)));
     const differences = {
@@ -72,7 +76,7 @@ export class Resync {
     return kind === 'finalizer' ? this.finalizers.isNeeded(name) : kind === 'config' && this.configs.has(name);
   }
 
-  private begin(open: Listed[]): void {
+  private begin(open: OpenWorkflow[]): void {
     const { targets, lifecycles, finalizers } = this;
     lifecycles.scheduleChecks();
     finalizers.scheduleChecks();
@@ -103,7 +107,7 @@ export class Resync {
     return rest.slice(0, VERIFIED_AT_ONCE).map(({ subject }) => subject);
   }
 
-  private isBehind({ subject, seen, state }: Listed): boolean {
+  private isBehind({ subject, seen, state }: OpenWorkflow): boolean {
     const { targets, lifecycles, configs } = this;
     const wakesHeldUp = this.wakings > 0;
     if (subject.kind === 'config')

@@ -1,6 +1,6 @@
 // Reads the payloads that 0.1.0 and 0.2.0 wrote: results in histories, what a run handed to the next, and the input of
 // activities that were pending at the upgrade. Nothing writes these shapes, and today's pass through unchanged.
-import type { Outcome } from '../../activities/index.js';
+import type { ActivityResult } from '../../activities/index.js';
 import type { LifecycleState } from '../../model/lifecycle/situation.js';
 import { DEADLINE_ATTRIBUTE, STATE_ATTRIBUTE } from '../../model/status/attributes.js';
 import type { ReconcileResult } from '../../model/result.js';
@@ -38,7 +38,7 @@ interface StoredOutcome {
   indexed?: boolean;
 }
 
-export function outcomeFromStored<T extends Outcome<ReconcileResult<unknown>>>(given: T): T {
+export function outcomeFromStored<T extends ActivityResult<ReconcileResult<unknown>>>(given: T): T {
   const { value, indexed, ...outcome } = given as T & StoredOutcome;
   const attributes = outcome.attributes ?? (indexed ? [STATE_ATTRIBUTE, DEADLINE_ATTRIBUTE] : []);
   if (!value) return { ...given, attributes };

@@ -6,7 +6,7 @@ import { plural, truncate } from '../../model/values/text.js';
 import { showTime } from '../../model/values/time.js';
 import { summaryOf } from '../../model/contract.js';
 import { commandOf, nameOf } from './labels.js';
-import { linkTo, list, paragraphs, text } from './markdown.js';
+import { asText, bullets, linkTo, paragraphs } from './markdown.js';
 import { nextStepOf } from './next-step.js';
 
 export interface AnsweredRequest extends Note {
@@ -42,12 +42,12 @@ function lineOf({ at, event, text: said, requester, verified }: AnsweredRequest)
   const isApplied = event !== 'refused' && event !== 'ignored';
   const what = isApplied ? `${commandOf(event)}: ${said}` : said.replace(/^\w+(?=:)/, commandOf);
   // A name cannot be bold, so none can pass for a verified one.
-  const from = requester ? `, from ${verified ? `${text(requester)}, **verified**` : text(nameOf(requester))}` : '';
-  return `${isApplied ? '' : `**${event}** `}${text(what, 320)} (${showTime(at)}${from})`;
+  const from = requester ? `, from ${verified ? `${asText(requester)}, **verified**` : asText(nameOf(requester))}` : '';
+  return `${isApplied ? '' : `**${event}** `}${asText(what, 320)} (${showTime(at)}${from})`;
 }
 
 function titleOf({ resource, name }: Subject): string {
-  return `### ${text(resource ? `${resource}/${name}` : name, 600)}`;
+  return `### ${asText(resource ? `${resource}/${name}` : name, 600)}`;
 }
 
 function sleepOf({ asleep, wakesAt, sleepsAt, sleepPhase, runningPods }: Status): string {
@@ -60,7 +60,7 @@ function sleepOf({ asleep, wakesAt, sleepsAt, sleepPhase, runningPods }: Status)
 }
 
 function pullRequestOf({ url, state, title, author }: NonNullable<Status['pullRequest']>): string {
-  return `${linkTo(url)}${state ? ` (${state})` : ''}${title ? `: ${text(title)}` : ''}${author ? `, by ${text(author)}` : ''}`;
+  return `${linkTo(url)}${state ? ` (${state})` : ''}${title ? `: ${asText(title)}` : ''}${author ? `, by ${asText(author)}` : ''}`;
 }
 
 export function detailsOf(status: Status, { cluster, path, requests, isContinued, earlier }: Page): string {
@@ -70,22 +70,22 @@ export function detailsOf(status: Status, { cluster, path, requests, isContinued
   return paragraphs([
     `${titleOf(status)}: ${isNotFound(status) ? 'not found' : state}${asleep ? ', asleep' : ''}`,
     isContinued && `${summaryOf(status)}.`,
-    list([
+    bullets([
       `**Deadline:** ${deadline === null ? 'none' : showTime(Date.parse(deadline))}`,
-      `**Why:** ${text(reason, 1200)}`,
-      earlier && `**Before:** ${text(earlier.reason, 1200)}. [Open that run](${path}/${earlier.runId}/timeline)`,
+      `**Why:** ${asText(reason, 1200)}`,
+      earlier && `**Before:** ${asText(earlier.reason, 1200)}. [Open that run](${path}/${earlier.runId}/timeline)`,
       asleep !== undefined && `**Sleep:** ${sleepOf(status)}`,
-      rule && `**Rule:** ${text(rule)}`,
-      owner && `**Owner:** ${text(owner)}`,
-      team && `**Team:** ${text(team)}`,
+      rule && `**Rule:** ${asText(rule)}`,
+      owner && `**Owner:** ${asText(owner)}`,
+      team && `**Team:** ${asText(team)}`,
       pullRequest && `**Pull request:** ${pullRequestOf(pullRequest)}`,
       link && `**Link:** ${linkTo(link)}`,
-      ...warnings.map((warning) => `**Warning:** ${text(warning)}`),
+      ...warnings.map((warning) => `**Warning:** ${asText(warning)}`),
     ]),
     '#### What you can do',
     nextStepOf(status, cluster),
     requests.length > 0 && '#### Latest requests',
-    list(requests.map(lineOf).toReversed()),
+    bullets(requests.map(lineOf).toReversed()),
     `If the workflow was terminated, or the name was used before, older requests are in [its earlier runs](${closedRuns}).`,
   ]);
 }
@@ -100,7 +100,7 @@ export function continuedDetailsOf(subject: Subject, path: string): string {
 export function badStartDetailsOf(problem: string): string {
   return paragraphs([
     '### Not started',
-    `**Why:** ${text(problem, 1200)}`,
+    `**Why:** ${asText(problem, 1200)}`,
     'Nothing was changed. Correct that, and start the workflow again.',
   ]);
 }

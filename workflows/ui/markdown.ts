@@ -1,6 +1,6 @@
 import { escapeMarkdown, printable, truncate } from '../../model/values/text.js';
 
-export function text(value: string, length = 200): string {
+export function asText(value: string, length = 200): string {
   return escapeMarkdown(truncate(value, length));
 }
 
@@ -15,7 +15,7 @@ export function linkTo(address: string): string {
   return plain ? `[${escapeMarkdown(address)}](${address})` : escapeMarkdown(address);
 }
 
-export function list(items: (string | false | undefined)[]): string {
+export function bullets(items: (string | false | undefined)[]): string {
   return items.flatMap((item) => (item ? `- ${item}` : [])).join('\n');
 }
 

@@ -3,7 +3,7 @@ import { KEY } from '../../model/kubernetes/keys.js';
 import { commandFor } from '../../model/messages/message.js';
 import { hasEnded, type Status } from '../../model/status/status.js';
 import { argumentsFor, kubectlOn } from '../../model/status/subject.js';
-import { code, list, paragraphs, text } from './markdown.js';
+import { asText, bullets, code, paragraphs } from './markdown.js';
 
 export function nextStepOf(status: Status, cluster: string): string {
   const { kind, name, state, teardown } = status;
@@ -24,8 +24,8 @@ export function nextStepOf(status: Status, cluster: string): string {
   const unpause = status.paused && `Let deletion go on: ${code('curfew unpause')}, or end \`paused\` in the settings.`;
   if (teardown && state === 'stuck') {
     return paragraphs([
-      `The step ${text(teardown.step)} is tried again. Mend it, or choose:`,
-      list([
+      `The step ${asText(teardown.step)} is tried again. Mend it, or choose:`,
+      bullets([
         unpause,
         `Skip the step: ${send(`expire ${target} --force`, 'expire', '{"force": true}')}`,
         `Abandon the teardown, and keep what is left: ${hold}`,
@@ -49,17 +49,17 @@ export function nextStepOf(status: Status, cluster: string): string {
       return `See which finalizers are left: ${code(`kubectl get ${kind === 'reaper' ? `pods -n ${status.namespace}` : target} -o yaml`)}`;
     case 'blocked':
       if (status.awaitingApproval)
-        return list([wake, `Let it go: ${send(`approve ${target}`, 'approve')}`, `Keep it: ${hold}`]);
+        return bullets([wake, `Let it go: ${send(`approve ${target}`, 'approve')}`, `Keep it: ${hold}`]);
       return paragraphs([correction(status, curfew), wake]);
     case 'held':
       return paragraphs([wake, `End the hold: ${send(`resume ${target}`, 'resume')}`]);
     case 'due':
-      return list([unpause, `It goes as soon as it can. Until then, you can still keep it: ${extend}`]);
+      return bullets([unpause, `It goes as soon as it can. Until then, you can still keep it: ${extend}`]);
     case 'grace':
-      return list([wake, `Keep it longer: ${extend}`, `Delete it now: ${send(`expire ${target}`, 'expire')}`]);
+      return bullets([wake, `Keep it longer: ${extend}`, `Delete it now: ${send(`expire ${target}`, 'expire')}`]);
     default:
       if (sleep && status.deadline === null) return sleep;
-      return list([
+      return bullets([
         wake,
         status.idle !== undefined && `Say that it is in use: ${send(`touch ${target}`, 'touch')}`,
         `Keep it longer: ${extend}`,
@@ -75,7 +75,7 @@ function correction({ corrections }: Status, curfew: (words: string) => string):
   const placeholder = /=(DURATION|TIME|VALUE) /.exec(corrections.join(' '))?.[1];
   return paragraphs([
     `Nothing is deleted until it is corrected. Run this${placeholder ? `, with what you meant for ${placeholder}` : ''}:`,
-    list(corrections.map(code)),
+    bullets(corrections.map(code)),
   ]);
 }
 
