@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -36,4 +36,16 @@ test('the linter holds imports to one direction', async () => {
     .filter(({ code }: { code: string }) => /no-restricted-imports|layers/.test(code))
     .map(({ filename }: { filename: string }) => relative(folder, resolve(filename)));
   expect(new Set(flagged)).toEqual(new Set(Object.keys(imports).filter((file) => file.includes('bad'))));
+});
+
+test('no exported name has two meanings', () => {
+  const files = JSON.parse(readFileSync('tsconfig.json', 'utf8')).include.flatMap((folder: string) =>
+    readdirSync(folder, { recursive: true, encoding: 'utf8' }).flatMap((file) =>
+      file.endsWith('.ts') ? join(folder, file) : [],
+    ),
+  );
+  const EXPORTED = /(?<=^export (?:async )?(?:function\*?|class|interface|type|const) )\w+/gm;
+  const names: string[] = files.flatMap((file: string) => [...new Set(readFileSync(file, 'utf8').match(EXPORTED))]);
+  expect(names).toContain('Deleter');
+  expect(names.filter((name, index) => names.indexOf(name) < index)).toEqual([]);
 });
