@@ -3,12 +3,12 @@ import { type ParsedUrlQueryInput, stringify } from 'node:querystring';
 import { setTimeout as delay } from 'node:timers/promises';
 import { linkedTo } from '../concurrency/abort.js';
 import { MINUTE, SECOND } from '../model/values/duration.js';
-import type { Changes, KubeObject, Metadata } from '../model/kubernetes/objects.js';
+import type { Changes, KubeObject, Metadata, Namespace, Propagation } from '../model/kubernetes/objects.js';
 import { messageOf } from '../model/values/text.js';
 import type { ClusterClock } from './clock.js';
-import { CredentialError, KubeError } from './errors.js';
+import { CredentialError, hasCode, KubeError } from './errors.js';
 import { type KubeOptions, loadKubeconfig } from './kubeconfig.js';
-import { pathOf, type Resource, resourceName, type Address } from './resources.js';
+import { type Address, NAMESPACES, pathOf, type Resource, resourceName } from './resources.js';
 import { type Session, Transport } from './transport.js';
 
 const REQUEST_TIMEOUT = 5 * SECOND;
@@ -42,7 +42,6 @@ export interface WatchEvent<T> {
 export type Written<T> = T | 'gone' | 'conflict';
 
 type Patch = { labels?: Changes; annotations?: Changes; spec?: object };
-type Propagation = 'Foreground' | 'Background' | 'Orphan';
 
 interface Call {
   action: string;
@@ -126,6 +125,10 @@ export class KubeClient {
       if (error instanceof KubeError && error.isGone) return undefined;
       throw error;
     }
+  }
+
+  namespace(name: string): Promise<Namespace | undefined> {
+    return this.get({ ...NAMESPACES, name });
   }
 
   async page<T>(address: Address, options: ListOptions = {}, from?: string): Promise<Page<T>> {
@@ -236,7 +239,7 @@ export class KubeClient {
       return await this.call<T>(call);
     } catch (error) {
       if (error instanceof KubeError && error.isGone) return 'gone';
-      if (error instanceof KubeError && error.isConflict) return 'conflict';
+      if (hasCode(error, 409)) return 'conflict';
       throw error;
     }
   }

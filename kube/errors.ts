@@ -32,10 +32,6 @@ export class KubeError extends Error {
     return this.code === 404 && this.status?.reason === 'NotFound' && Boolean(this.status.details?.name);
   }
 
-  get isConflict(): boolean {
-    return this.code === 409;
-  }
-
   /** Whether the same request may well succeed a moment later. A rotated token gives one 401. */
   get isPassing(): boolean {
     return this.code === 0 || this.code === 401 || this.code === 429 || this.code >= 500;

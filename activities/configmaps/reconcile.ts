@@ -21,7 +21,7 @@ import { verifyRequests } from '../requests/verify.js';
 import { visitCustomResources } from '../probes/custom-resources.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasCode, KubeError } from '../../kube/errors.js';
-import { CONFIG_MAPS, NAMESPACES, type Resource, resourceName, WORKLOADS } from '../../kube/resources.js';
+import { CONFIG_MAPS, type Resource, resourceName, WORKLOADS } from '../../kube/resources.js';
 
 export interface CollectorState {
   deleted: number;
@@ -182,7 +182,7 @@ class Collector {
   }
 
   private async isAsleep(): Promise<boolean> {
-    const namespace = await this.dependencies.kube.get<KubeObject>({ ...NAMESPACES, name: this.namespace });
+    const namespace = await this.dependencies.kube.namespace(this.namespace);
     return namespace !== undefined && readField(namespace.metadata, 'sleepState') !== undefined;
   }
 

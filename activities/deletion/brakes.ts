@@ -1,6 +1,4 @@
 import type { KubeClient } from '../../kube/client.js';
-import { NAMESPACES } from '../../kube/resources.js';
-import type { Namespace } from '../../model/kubernetes/objects.js';
 import { PAUSE_NAMESPACE, pausedUntil } from '../../model/kubernetes/pause.js';
 import { MINUTE } from '../../model/values/duration.js';
 import { showTime } from '../../model/values/time.js';
@@ -32,7 +30,7 @@ export async function readPause(dependencies: Dependencies, since?: number): Pro
 
 export function pauseReader(kube: KubeClient): SharedRead<number> {
   return new SharedRead(async () => {
-    const namespace = await kube.get<Namespace>({ ...NAMESPACES, name: PAUSE_NAMESPACE });
+    const namespace = await kube.namespace(PAUSE_NAMESPACE);
     return pausedUntil(namespace?.metadata);
   });
 }

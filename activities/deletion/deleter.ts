@@ -4,7 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { KubeClient } from '../../kube/client.js';
 import { type Resource, resourceName } from '../../kube/resources.js';
 import { readField } from '../../model/kubernetes/annotations.js';
-import type { KubeObject, Metadata } from '../../model/kubernetes/objects.js';
+import type { KubeObject, Metadata, Propagation } from '../../model/kubernetes/objects.js';
 import { LIFETIME_REQUESTS } from '../../model/requests/lifetime-request.js';
 import type { Deletion, Dependencies } from '../shared/dependencies.js';
 import { type Deferral, readPause } from './brakes.js';
@@ -14,7 +14,7 @@ export interface DeleteOrder extends Pick<Deletion, 'kind' | 'cause' | 'reason' 
   resource: Resource;
   /** As it was read. Its UID and resourceVersion are the preconditions. */
   object: Metadata;
-  propagation?: 'Foreground' | 'Background' | 'Orphan';
+  propagation?: Propagation;
   /** The caller's last check, such as a lease. It runs just before the DELETE, and throws to prevent it. */
   confirm?: () => Promise<unknown>;
 }

@@ -73,7 +73,7 @@ async function attempt(
 ): Promise<FinalizerResult> {
   const { kube, clock, settings } = dependencies;
   const { name } = task;
-  const namespace = await kube.get<Namespace>({ ...NAMESPACES, name });
+  const namespace = await kube.namespace(name);
   const uid = task.state.uid ?? namespace?.metadata.uid;
   const unasked = task.state.isAsked ? undefined : whyNotByTemporal({ kind: 'finalizer', name }, 'finalize', settings);
   const known = unasked === undefined ? task.state : { ignoreGroups: [], workloadsOnly: false };

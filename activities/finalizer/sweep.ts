@@ -37,7 +37,7 @@ export async function sweepNamespace(
         const objects = items.map(({ metadata }) => metadata).filter((metadata) => !metadata.deletionTimestamp);
         if (objects.length === 0) continue;
         // The page may be from a new namespace of the same name, if the old one went in the meantime.
-        const current = await kube.get<Namespace>({ ...NAMESPACES, name });
+        const current = await kube.namespace(name);
         if (current?.metadata.uid !== uid) throw new KubeError(`sweep ${name}`, 'it is already gone', 409);
         const refused = await forEachAtOnce(objects, (object) =>
           deleter.delete({ ...audit, resource, object, propagation: 'Background' }, signal),

@@ -3,7 +3,6 @@
 import { quietDelay } from '../../concurrency/abort.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import { encode } from '../../model/kubernetes/annotations.js';
-import type { Namespace } from '../../model/kubernetes/objects.js';
 import { withAnswer } from '../../model/kubernetes/pull-request.js';
 import { disclosed, pullRequestOf } from '../../model/lifecycle/pull-request.js';
 import { parsePullRequest, type PullRequest } from '../../model/policy/pull-request.js';
@@ -54,7 +53,7 @@ function follow(dependencies: Dependencies, client: ForgeClient, signal: AbortSi
 async function write(dependencies: Dependencies, name: string, answer: FullForgeAnswer): Promise<void> {
   const { cache, kube, settings } = dependencies;
   for (let tries = 0; tries < TRIES; tries++) {
-    const namespace = (tries === 0 && cache.namespace(name)) || (await kube.get<Namespace>({ ...NAMESPACES, name }));
+    const namespace = (tries === 0 && cache.namespace(name)) || (await kube.namespace(name));
     const record = namespace && recordOf(dependencies, namespace);
     const pullRequest = record && pullRequestOf(record, settings.forges)?.value;
     if (!namespace || !record || pullRequest?.url !== answer.url) return;

@@ -2,10 +2,9 @@
 import pLimit from 'p-limit';
 import { hasCode } from '../../kube/errors.js';
 import { takeInventory } from '../../kube/inventory.js';
-import { NAMESPACES } from '../../kube/resources.js';
 import { describeHolders } from '../../model/cleaners/finalization.js';
 import { readField } from '../../model/kubernetes/annotations.js';
-import type { KubeObject, Metadata, Namespace } from '../../model/kubernetes/objects.js';
+import type { KubeObject, Metadata } from '../../model/kubernetes/objects.js';
 import { byLongest, type Cover, coverOf } from '../../model/lifecycle/cover.js';
 import { coversOthers, summarise } from '../../model/lifecycle/fingerprint.js';
 import { stuckTime, terminationOf } from '../../model/kubernetes/terminating.js';
@@ -53,7 +52,7 @@ export function namespaceTarget(dependencies: Dependencies, subject: Subject): T
     async read(purpose, { uid }) {
       // A UID never comes back, so a read would only repeat the watch, unless the name is in use again.
       const isGone = purpose === 'look' && uid !== undefined && cache.sawDeleted(uid) && !cache.has(subject);
-      return withContents(isGone ? undefined : await kube.get<Namespace>({ ...NAMESPACES, name }), purpose);
+      return withContents(isGone ? undefined : await kube.namespace(name), purpose);
     },
     async readCached(since) {
       const cached = cache.namespace(name);

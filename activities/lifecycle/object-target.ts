@@ -1,9 +1,8 @@
 // How an object of any other kind is read: itself, its namespace, its controller and, for a claim, its users.
 import { hasCode } from '../../kube/errors.js';
-import { NAMESPACES } from '../../kube/resources.js';
 import { STRAY_DELETE_LIFE } from '../../model/cleaners/reaping.js';
 import { encode, readField } from '../../model/kubernetes/annotations.js';
-import { type KubeObject, type Namespace, withChanges } from '../../model/kubernetes/objects.js';
+import { type KubeObject, withChanges } from '../../model/kubernetes/objects.js';
 import { coverOf } from '../../model/lifecycle/cover.js';
 import type { LifecycleState } from '../../model/lifecycle/situation.js';
 import { LifecycleRecord } from '../../model/lifecycle/record.js';
@@ -31,12 +30,10 @@ export async function isKindGoing({ kinds }: Dependencies, resource: string): Pr
 export function objectTarget(dependencies: Dependencies, subject: Subject, kind: ApiKind): TargetReader {
   const { kube, clock, settings, cache } = dependencies;
   const { name, namespace: inNamespace } = subject;
-  const readNamespace = (namespace: string): Promise<Namespace | undefined> =>
-    kube.get({ ...NAMESPACES, name: namespace });
 
   /** What its namespace means for it, by a read of that namespace. */
   async function readSurroundings(namespaceName: string): Promise<Partial<Observed>> {
-    const namespace = await readNamespace(namespaceName);
+    const namespace = await kube.namespace(namespaceName);
     if (!namespace) return {};
     const { metadata } = namespace;
     const cover = coverOf({ kind: 'namespace', name: namespaceName }, metadata);
@@ -58,7 +55,7 @@ export function objectTarget(dependencies: Dependencies, subject: Subject, kind:
 
   async function whatTookIt(): Promise<Observed['goesWith']> {
     if (inNamespace !== undefined) {
-      const namespace = await readNamespace(inNamespace);
+      const namespace = await kube.namespace(inNamespace);
       if (!namespace || isGoing(namespace.metadata)) return 'namespace';
     }
     const isCustom = BUILT_IN_KINDS.get(kind.plural)?.group !== kind.group;
@@ -74,7 +71,7 @@ export function objectTarget(dependencies: Dependencies, subject: Subject, kind:
       needsContext(kind, settings)
         ? readClaimContexts(kube, inNamespace).catch((error: unknown) => new Error(messageOf(error)))
         : undefined,
-      seesSleep ? readNamespace(inNamespace) : undefined,
+      seesSleep ? kube.namespace(inNamespace) : undefined,
     ]);
     // Last, so that one which changes all the time can still be written before it does so again.
     const object = await kube

@@ -29,12 +29,12 @@ export async function applySetup(
   return setup.problem;
 }
 
-function mayPass({ isPassing, isConflict, isGone, message }: KubeError): boolean {
+function mayPass({ isPassing, code, isGone, message }: KubeError): boolean {
   // The API server answers 500 to a field that is unknown, or of the wrong type.
   if (message.includes('failed to create typed patch object')) return false;
   // A new quota refuses what it counts until its controller has seen it.
   // An admission policy on an older server can miss a namespace that is a moment old.
-  return isPassing || isConflict || isGone || message.includes('status unknown for quota');
+  return isPassing || code === 409 || isGone || message.includes('status unknown for quota');
 }
 
 async function apply(

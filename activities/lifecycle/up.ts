@@ -65,6 +65,6 @@ export async function bringUp(
       : answer('applied', plan.text, created);
   } catch (error) {
     if (!(error instanceof KubeError) || error.isPassing) throw error;
-    return error.isConflict ? 'conflict' : answer('refused', error.message);
+    return error.code === 409 ? 'conflict' : answer('refused', error.message);
   }
 }

@@ -1,7 +1,7 @@
 // One reconcile of a pod reaper: count its pods, and delete them if they are due.
 import { Context } from '@temporalio/activity';
 import { KubeError } from '../../kube/errors.js';
-import { NAMESPACES, PODS } from '../../kube/resources.js';
+import { PODS } from '../../kube/resources.js';
 import {
   decideReaper,
   describeDeletions,
@@ -12,7 +12,7 @@ import {
 } from '../../model/cleaners/reaping.js';
 import { isHeldOrExtended } from '../../model/environment/belongings.js';
 import { readField } from '../../model/kubernetes/annotations.js';
-import { controllerOf, type KubeObject, type Metadata, type Namespace } from '../../model/kubernetes/objects.js';
+import { controllerOf, type KubeObject, type Metadata } from '../../model/kubernetes/objects.js';
 import { whyNoReaping } from '../../model/policy/policy.js';
 import type { QueuedRequest, Reap } from '../../model/requests/requests.js';
 import type { ReconcileResult } from '../../model/result.js';
@@ -101,7 +101,7 @@ export async function reconcilePods(
 
   const lease = new Lease(dependencies, Context.current().info, task.lastCallAt);
   const isFirst = task.state.uid === undefined;
-  const object = await kube.get<Namespace>({ ...NAMESPACES, name: reap.namespace });
+  const object = await kube.namespace(reap.namespace);
   const namespace = object?.metadata;
   if (!namespace || (!isFirst && namespace.uid !== task.state.uid)) {
     const text = `the namespace ${reap.namespace} is not there`;

@@ -1,7 +1,6 @@
 // Checks each queued request against the cluster. Whoever reaches Temporal can send any payload, so a payload only
 // points at a LifetimeRequest, and the action, the input and the requester are taken from that.
-import { NAMESPACES } from '../../kube/resources.js';
-import { createdAt, type KubeObject } from '../../model/kubernetes/objects.js';
+import { createdAt } from '../../model/kubernetes/objects.js';
 import { isGoing } from '../../model/lifecycle/up.js';
 import { teamOf } from '../../model/policy/policy.js';
 import { fromRuleOf } from '../../model/policy/rules.js';
@@ -61,9 +60,7 @@ async function verify(
   if (!stored || queued.key !== `id:${String(stored.input.requestId)}`) return { ...queued, refusal: NO_SUCH_REQUEST };
   const { request } = stored;
   const names = queued.type === 'up' ? [request.metadata.namespace, subject.name] : [];
-  const [from, target] = await Promise.all(
-    names.map((name) => kube.get<KubeObject>({ ...NAMESPACES, name }, { metadataOnly: true })),
-  );
+  const [from, target] = await Promise.all(names.map((name) => kube.namespace(name)));
   const isNew = queued.type === 'up' && (!target || isGoing(target.metadata));
   return asStored(queued, request, stored, {
     now: clock.now(),

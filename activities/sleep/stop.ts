@@ -54,7 +54,7 @@ export async function stopPods(work: SleepWork): Promise<Done> {
 
 /** Throws unless this is still the namespace, and the sleep, that the task is for. */
 async function readSleeping({ dependencies: { kube }, task }: SleepWork): Promise<Sleeping> {
-  const { metadata } = (await kube.get<Namespace>({ ...NAMESPACES, name: task.name })) ?? {};
+  const { metadata } = (await kube.namespace(task.name)) ?? {};
   const state = metadata && readField(metadata, 'sleepState');
   const isSame = metadata?.uid === task.uid && state?.phase === 'stopping' && state.since === task.since;
   if (!isSame || metadata.labels?.[KEY.asleep] !== 'true') throw new Error('it is no longer falling asleep');

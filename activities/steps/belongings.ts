@@ -1,7 +1,7 @@
 // The steps that delete what belongs to a namespace.
 import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.js';
-import { CLAIMS, NAMESPACES, VOLUMES } from '../../kube/resources.js';
+import { CLAIMS, VOLUMES } from '../../kube/resources.js';
 import {
   belongingSelectors,
   isBindingKind,
@@ -72,7 +72,7 @@ class Belongings {
   async isInKeptNamespace({ namespace: name }: Metadata): Promise<boolean> {
     if (name === undefined || name === this.owner.name) return false;
     const { kube } = this.reader;
-    const read = this.namespaces.get(name) ?? new SharedRead(() => kube.get<KubeObject>({ ...NAMESPACES, name }));
+    const read = this.namespaces.get(name) ?? new SharedRead(() => kube.namespace(name));
     this.namespaces.set(name, read);
     const namespace = await read.get(0);
     return namespace !== undefined && isHeldOrExtended(namespace.metadata, kube.clock.now());

@@ -1,7 +1,6 @@
 // Runs one step of a teardown. The settings say what the step does, and the namespace's record whether it is next.
 import { setTimeout as delay } from 'node:timers/promises';
 import { linkedTo } from '../../concurrency/abort.js';
-import { NAMESPACES } from '../../kube/resources.js';
 import {
   type Endpoint,
   jobName,
@@ -12,7 +11,7 @@ import {
 } from '../../model/policy/steps.js';
 import { type NextStep, SLOW_RETRY, type StepResult, stepsLeft } from '../../model/environment/teardown.js';
 import { readField } from '../../model/kubernetes/annotations.js';
-import type { Metadata, Namespace } from '../../model/kubernetes/objects.js';
+import type { Metadata } from '../../model/kubernetes/objects.js';
 import { ownershipOf } from '../../model/policy/policy.js';
 import { environmentOf } from '../../model/policy/rules.js';
 import { formatDays, MINUTE, SECOND } from '../../model/values/duration.js';
@@ -172,12 +171,11 @@ async function checkTurn(
   dependencies: Dependencies,
   { namespace: name, teardownId, name: step }: StepTask,
 ): Promise<Metadata> {
-  const [object, pause] = await Promise.all([
-    dependencies.kube.get<Namespace>({ ...NAMESPACES, name }),
-    readPause(dependencies),
-  ]).catch((cause: unknown) => {
-    throw new Unreadable(messageOf(cause), { cause });
-  });
+  const [object, pause] = await Promise.all([dependencies.kube.namespace(name), readPause(dependencies)]).catch(
+    (cause: unknown) => {
+      throw new Unreadable(messageOf(cause), { cause });
+    },
+  );
   if (!object || object.metadata.deletionTimestamp) throw new Ended('the namespace has been deleted');
   const { metadata } = object;
   const { type, terms } = ownershipOf(metadata, dependencies.settings, { object });

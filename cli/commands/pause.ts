@@ -46,7 +46,7 @@ export async function runUnpause(flags: PauseFlags): Promise<void> {
 /** The write has the read as its precondition, so of two people who pause at once, the longer pause wins. */
 async function writePause(kube: KubeClient, choose: (before: number) => number): Promise<Change> {
   for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-    const namespace = await kube.get<Namespace>({ ...NAMESPACES, name: PAUSE_NAMESPACE }).catch(explain);
+    const namespace = await kube.namespace(PAUSE_NAMESPACE).catch(explain);
     if (!namespace) throw new Error(`there is no namespace ${PAUSE_NAMESPACE} in ${kube.server}.`);
     const before = pausedUntil(namespace.metadata);
     const after = choose(before);

@@ -2,8 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { deniedPermissions } from '../../kube/access.js';
 import { KubeClient } from '../../kube/client.js';
 import { KindRegistry } from '../../kube/kind-registry.js';
-import { NAMESPACES } from '../../kube/resources.js';
-import type { Namespace } from '../../model/kubernetes/objects.js';
 import { PAUSE_NAMESPACE, pausedUntil } from '../../model/kubernetes/pause.js';
 import { valuesToGrant } from './chart-values.js';
 import { type Check, check, failed, ok, type Result, warning } from './check.js';
@@ -185,7 +183,7 @@ async function checkKinds(registry: KindRegistry, settings: Settings): Promise<R
 /** No check unless deletion is paused. */
 async function checkPause(kube: KubeClient, settings: Settings): Promise<Check[]> {
   // Without the permission to read it, the check of permissions says so.
-  const namespace = await kube.get<Namespace>({ ...NAMESPACES, name: PAUSE_NAMESPACE }).catch(() => undefined);
+  const namespace = await kube.namespace(PAUSE_NAMESPACE).catch(() => undefined);
   const pauses = pausesOf(settings, pausedUntil(namespace?.metadata), kube.clock.now());
   return pauses.length > 0 ? [{ check: 'pause', ...warning(pauses.join(', and ')) }] : [];
 }

@@ -1,6 +1,5 @@
 import { type BlockingWebhook, type DeadService, diagnose, type Findings } from './diagnosis.js';
 import { KubeClient } from '../../kube/client.js';
-import { NAMESPACES } from '../../kube/resources.js';
 import { colors, report, localTime } from '../terminal/output.js';
 import { showStanding, type Standing, whyKept } from './kept.js';
 import { formatSpan } from '../../model/values/duration.js';
@@ -30,7 +29,7 @@ interface Explanation extends Findings {
 export async function runWhy(name: string, flags: OperatorFlags): Promise<void> {
   const settings = loadSettings(flags);
   const kube = KubeClient.connect(flags);
-  const namespace = await kube.get<Namespace>({ ...NAMESPACES, name });
+  const namespace = await kube.namespace(name);
   if (!namespace) throw new Error(`there is no namespace ${name} in ${kube.server}.`);
   const terminatingSince = namespace.metadata.deletionTimestamp ?? null;
   const findings = await diagnose(kube, namespace);

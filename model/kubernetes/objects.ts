@@ -15,6 +15,9 @@ export type Wire<T> = T extends Date
         ? { [Key in keyof T as Key & Identity]: Wire<T[Key]> } & { [Key in keyof T]?: Wire<T[Key]> }
         : T;
 
+/** What becomes of an object's dependents when it is deleted. */
+export type Propagation = 'Foreground' | 'Background' | 'Orphan';
+
 export type StringMap = Record<string, string>;
 
 /** A merge patch of labels or annotations: null removes a key. */

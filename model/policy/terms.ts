@@ -1,9 +1,8 @@
 // Workflows import this file, so it must not lead to the rules and their JMESPath library.
+import type { Propagation } from '../kubernetes/objects.js';
 import type { Schedule } from '../values/hours.js';
 import type { Expiry } from './dialects.js';
 import type { Settings } from './settings.js';
-
-type Propagation = 'Foreground' | 'Background' | 'Orphan';
 
 interface Environment {
   /** From a rule. The namespace's own timeout switches it off. */

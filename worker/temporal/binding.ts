@@ -1,8 +1,6 @@
 // A cluster name serves one cluster. Two clusters on one task queue would each get the other's deadlines.
 import type { KubeClient } from '../../kube/client.js';
-import { NAMESPACES } from '../../kube/resources.js';
 import type { TemporalClient } from '../../client/temporal.js';
-import type { Namespace } from '../../model/kubernetes/objects.js';
 import { BINDING_TYPE, bindingIdOf, taskQueueOf } from '../../model/contract.js';
 
 export interface ClusterIdentity {
@@ -22,7 +20,7 @@ export class WrongCluster extends Error {
 }
 
 export async function identify(cluster: KubeClient): Promise<ClusterIdentity> {
-  const system = await cluster.get<Namespace>({ ...NAMESPACES, name: 'kube-system' });
+  const system = await cluster.namespace('kube-system');
   if (!system) throw new Error('the cluster has no kube-system namespace yet');
   return { uid: system.metadata.uid, server: cluster.server };
 }

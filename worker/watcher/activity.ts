@@ -11,7 +11,7 @@ import {
   revisionActivity,
 } from '../../model/environment/idle.js';
 import { encode } from '../../model/kubernetes/annotations.js';
-import type { KubeObject, Namespace } from '../../model/kubernetes/objects.js';
+import type { KubeObject } from '../../model/kubernetes/objects.js';
 import type { Summary } from '../../model/lifecycle/fingerprint.js';
 import { SECOND } from '../../model/values/duration.js';
 import type { WatchContext } from './context.js';
@@ -98,7 +98,7 @@ export class ActivityWatcher {
   private async write(name: string): Promise<Again> {
     const [at, idle] = [this.unwritten.get(name), periodOf(this.summaryOf(name))];
     if (at !== undefined && idle !== undefined) {
-      const namespace = this.targets.namespace(name) ?? (await this.kube.get<Namespace>({ ...NAMESPACES, name }));
+      const namespace = this.targets.namespace(name) ?? (await this.kube.namespace(name));
       const note = activityNote(at, idle, namespace?.metadata.annotations);
       const annotations = encode({ seenActivity: note });
       const written = namespace && note && (await this.kube.patch(NAMESPACES, namespace.metadata, { annotations }));
