@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { V1Status } from '@kubernetes/client-node';
 import { SECOND } from '../model/values/duration.js';
+import { objectIn } from '../model/values/fields.js';
 import { printable, truncate } from '../model/values/text.js';
 
 /** A request that failed. `code` is 0 where no answer came. */
@@ -21,7 +22,8 @@ export class KubeError extends Error {
 
   static from(action: string, response: IncomingMessage, body: string): KubeError {
     const code = response.statusCode ?? 0;
-    const status = parseStatus(body);
+    const answer = objectIn<V1Status>(body);
+    const status = answer?.kind === 'Status' ? answer : undefined;
     const said = status?.message ?? response.statusMessage ?? '';
     const cause = /cannot \w+ resource/.test(said) ? "curfew's role lacks that permission (403)" : `${said} (${code})`;
     return new KubeError(action, cause, code, status, parseRetryAfter(response.headers['retry-after']));
@@ -48,15 +50,6 @@ export class CredentialError extends KubeError {
 /** Whether the API server answered with one of these HTTP codes. */
 export function hasCode(error: unknown, ...codes: number[]): error is KubeError {
   return error instanceof KubeError && codes.includes(error.code);
-}
-
-function parseStatus(body: string): V1Status | undefined {
-  try {
-    const status = JSON.parse(body) as V1Status | null;
-    return status?.kind === 'Status' ? status : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** Retry-After is in seconds, or a date. */

@@ -7,6 +7,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import * as z from 'zod';
 import { formatSpan, MINUTE, SECOND } from '../model/values/duration.js';
+import { objectIn } from '../model/values/fields.js';
 import { messageOf } from '../model/values/text.js';
 import type { Cluster, ExecConfig } from './kubeconfig-schema.js';
 
@@ -91,12 +92,8 @@ async function outputOf(exec: ExecConfig, info: string, interactive: boolean, si
 }
 
 function parseCredential(output: string): Issued {
-  let status;
-  try {
-    ({ status } = credentialSchema.parse(JSON.parse(output)));
-  } catch {
-    throw new Error('printed something other than an ExecCredential in JSON');
-  }
+  const { status } = credentialSchema.safeParse(objectIn(output)).data ?? {};
+  if (!status) throw new Error('printed something other than an ExecCredential in JSON');
   const { token, clientCertificateData: cert, clientKeyData: key } = status;
   if (!token && !cert) throw new Error('returned neither a token nor a client certificate');
   if (Boolean(cert) !== Boolean(key)) throw new Error('returned only one of a client certificate and its key');

@@ -1,4 +1,4 @@
-import { isObject } from '../values/fields.js';
+import { isObject, visitFields } from '../values/fields.js';
 import { NAMESPACE_LABS } from '../kubernetes/keys.js';
 
 const REFERENCE_FIELDS = new Set(['configMap', 'configMapRef', 'configMapKeyRef']);
@@ -9,17 +9,10 @@ const REFERENCE_FIELDS = new Set(['configMap', 'configMapRef', 'configMapKeyRef'
  */
 export function referencedConfigMaps(workload: unknown): Set<string> {
   const names = new Set<string>();
-  const visit = (node: unknown): void => {
-    if (Array.isArray(node)) node.forEach(visit);
-    if (!isObject(node)) return;
-    for (const [field, value] of Object.entries(node)) {
-      if (field === NAMESPACE_LABS.runtimeConfig && typeof value === 'string') {
-        for (const name of value.split(/[\s,]+/)) names.add(name);
-      } else if (REFERENCE_FIELDS.has(field) && isObject(value) && typeof value.name === 'string')
-        names.add(value.name);
-      else if (field !== 'managedFields') visit(value);
-    }
-  };
-  visit(workload);
+  visitFields(workload, 'managedFields', (field, value) => {
+    if (field === NAMESPACE_LABS.runtimeConfig && typeof value === 'string')
+      for (const name of value.split(/[\s,]+/)) names.add(name);
+    if (REFERENCE_FIELDS.has(field) && isObject(value) && typeof value.name === 'string') names.add(value.name);
+  });
   return names;
 }

@@ -1,5 +1,6 @@
 // The codec for curfew's annotations on a target: each one's key, and how its value is read and written.
 import { formatDuration, parseDuration, parsePositiveDuration } from '../values/duration.js';
+import { objectIn } from '../values/fields.js';
 import { InvalidValue, named, type Parsed, tryParse } from '../values/invalid.js';
 import { MAX_TEXT_BYTES, truncate } from '../values/text.js';
 import { formatTime, MAX_TIME, parseTime } from '../values/time.js';
@@ -128,21 +129,16 @@ function parseNotice(value: string): Notice | undefined {
 }
 
 function parseTeardown(value: string, uid: string): TeardownRecord | undefined {
-  try {
-    const record = JSON.parse(value) as TeardownRecord;
-    return record.uid === uid && typeof record.id === 'string' && Array.isArray(record.ended) ? record : undefined;
-  } catch {
-    return undefined;
-  }
+  const record = objectIn<TeardownRecord>(value);
+  return record?.uid === uid && typeof record.id === 'string' && Array.isArray(record.ended) ? record : undefined;
 }
 
 /** One that cannot be read is taken for a wake that is not over, which is safe to repeat. */
 function parseSleepState(value: string): SleepState {
-  try {
-    const state = JSON.parse(value) as SleepState;
-    if (SLEEP_PHASES.includes(state.phase) && Number.isFinite(state.since)) return state;
-  } catch {}
-  return { phase: 'waking', since: 0 };
+  const state = objectIn<SleepState>(value);
+  return state && SLEEP_PHASES.includes(state.phase) && Number.isFinite(state.since)
+    ? state
+    : { phase: 'waking', since: 0 };
 }
 
 const SIGNS = { active: '?', interrupted: '!', over: '+' };

@@ -1,4 +1,5 @@
 // What curfew keeps of a pull request in a namespace's annotations.
+import { objectIn } from '../values/fields.js';
 import { formatTime } from '../values/time.js';
 
 /** A clear answer has a `state`, and an unclear one only a `problem`. */
@@ -32,15 +33,12 @@ const textIn = (value: unknown): string | undefined => (typeof value === 'string
 const timeIn = (value: unknown): number | undefined => Date.parse(textIn(value) ?? '') || undefined;
 
 export function parseSeenPullRequest(text: string): SeenPullRequest | undefined {
-  try {
-    const found = JSON.parse(text) as Record<string, unknown>;
-    const [url = '', title, author, problem] = [found.url, found.title, found.author, found.problem].map(textIn);
-    const state = STATES.find((each) => each === found.state);
-    const endedAt = state && state !== 'open' ? timeIn(found.endedAt) : undefined;
-    return { url, state, endedAt, title, author, problem, isFollowed: found.isFollowed === true || undefined };
-  } catch {
-    return undefined;
-  }
+  const found = objectIn(text);
+  if (!found) return undefined;
+  const [url = '', title, author, problem] = [found.url, found.title, found.author, found.problem].map(textIn);
+  const state = STATES.find((each) => each === found.state);
+  const endedAt = state && state !== 'open' ? timeIn(found.endedAt) : undefined;
+  return { url, state, endedAt, title, author, problem, isFollowed: found.isFollowed === true || undefined };
 }
 
 /** The keys are in one order, so that the same answer is the same text. */

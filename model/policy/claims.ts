@@ -1,6 +1,6 @@
 // The two facts about a PersistentVolumeClaim that a rule's `when` finds in `_context`.
 import type { KubeObject } from '../kubernetes/objects.js';
-import { isObject } from '../values/fields.js';
+import { isObject, visitFields } from '../values/fields.js';
 import { BUILT_IN_KINDS } from './built-in-kinds.js';
 import { type ApiKind, isDeletableKind } from './kinds.js';
 
@@ -79,11 +79,8 @@ function listInSpec({ spec }: KubeObject & { spec?: unknown }, field: string): R
 
 /** Walks the whole object, so a pod spec is found wherever it is nested. */
 function addClaims(node: unknown, names: Set<string>): void {
-  if (Array.isArray(node)) for (const item of node) addClaims(item, names);
-  if (!isObject(node)) return;
-  for (const [field, value] of Object.entries(node)) {
-    if (field === 'persistentVolumeClaim' && isObject(value) && typeof value.claimName === 'string') {
+  visitFields(node, 'metadata', (field, value) => {
+    if (field === 'persistentVolumeClaim' && isObject(value) && typeof value.claimName === 'string')
       names.add(value.claimName);
-    } else if (field !== 'metadata') addClaims(value, names);
-  }
+  });
 }

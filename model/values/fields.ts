@@ -11,6 +11,25 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Undefined unless the text is a JSON object. Its fields are not checked. */
+export function objectIn<T = Record<string, unknown>>(json: string): T | undefined {
+  try {
+    const value: unknown = JSON.parse(json);
+    return isObject(value) ? (value as T) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Each field of a value, however deep it lies. It does not look inside those that are named `skipped`. */
+export function visitFields(node: unknown, skipped: string, visit: (field: string, value: unknown) => void): void {
+  if (typeof node !== 'object' || node === null) return;
+  for (const [field, value] of Object.entries(node)) {
+    visit(field, value);
+    if (field !== skipped) visitFields(value, skipped, visit);
+  }
+}
+
 export function text<T>(parse: (text: string) => T): Parser<T> {
   return (value) => {
     if (value === undefined) throw new InvalidValue(value, 'is required.');
