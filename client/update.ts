@@ -53,14 +53,11 @@ async function watched<T>(
 ): Promise<T> {
   signal?.throwIfAborted();
   const over = linkedTo(signal);
-  const ended = over.signal;
   // The SDK leaves a listener behind for each poll.
-  setMaxListeners(0, ended);
-  const working = work(ended);
-  const watching = delay(SECOND, null, { signal: ended }).then(() => watchdog(request, { onProgress, signal: ended }));
-  return Promise.race([working, watching])
-    .finally(() => over.abort())
-    .finally(over.release);
+  setMaxListeners(0, over.signal);
+  const waiting = { onProgress, signal: over.signal };
+  const watching = delay(SECOND, null, waiting).then(() => watchdog(request, waiting));
+  return Promise.race([work(over.signal), watching]).finally(() => (over.abort(), over.release()));
 }
 
 async function accept({ temporal, subject, type, input }: Request, signal: AbortSignal): Promise<Accepted> {

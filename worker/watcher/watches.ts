@@ -1,3 +1,4 @@
+import { linkedTo } from '../../concurrency/abort.js';
 import type { KubeClient, ListOptions } from '../../kube/client.js';
 import { listAndWatch, type WatchHandler } from '../../kube/list-watch.js';
 import { type Resource, resourceName } from '../../kube/resources.js';
@@ -35,10 +36,8 @@ export class Watches {
     stop?: AbortController,
   ): Promise<void> {
     const { duration, logger } = this;
-    const signal = stop?.signal ?? this.signal;
-    const abort = (): void => stop?.abort();
-    if (stop) this.signal.addEventListener('abort', abort);
-    if (this.signal.aborted) abort();
+    const over = linkedTo(this.signal);
+    stop?.signal.addEventListener('abort', () => over.abort());
     const selected = options.purpose ?? options.labelSelector?.split('=')[0];
     const health: WatchHealth = {
       name: resourceName(resource) + (selected ? `:${selected}` : stop ? ':objects' : ''),
@@ -51,7 +50,7 @@ export class Watches {
       void listAndWatch<T>(
         this.kube,
         resource,
-        { ...options, duration, firstDuration, signal },
+        { ...options, duration, firstDuration, signal: over.signal },
         {
           ...handler,
           current() {
@@ -67,7 +66,8 @@ export class Watches {
           },
         },
       ).finally(() => {
-        this.signal.removeEventListener('abort', abort);
+        over.release();
+
         this.health.splice(this.health.indexOf(health), 1);
         resolve();
       });
