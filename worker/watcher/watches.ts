@@ -67,7 +67,6 @@ export class Watches {
         },
       ).finally(() => {
         over.release();
-
         this.health.splice(this.health.indexOf(health), 1);
         resolve();
       });
