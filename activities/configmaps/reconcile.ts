@@ -14,7 +14,7 @@ import { deadlineText, type State } from '../../model/status/status.js';
 import { plural, SAMPLE_SIZE } from '../../model/values/text.js';
 import type { Deferral } from '../deletion/brakes.js';
 import { forEachAtOnce } from '../deletion/bulk.js';
-import { Deleter } from '../deletion/deleter.js';
+import { Deleter, Paused } from '../deletion/deleter.js';
 import type { Dependencies } from '../shared/dependencies.js';
 import { recordEvent } from '../notify/events.js';
 import { verifyRequests } from '../requests/verify.js';
@@ -155,8 +155,9 @@ class Collector {
     const users = recentUsers(() => this.usersOf(due));
     await forEachAtOnce(due, (entry) => this.delete(entry, deleter, users, signal)).catch((error: unknown) => {
       // The sweep stops here, but what it has deleted still counts.
-      if (!(error instanceof KubeError)) throw error;
-      this.failure = { text: error.message, retryAfter: error.retryAfter };
+      if (error instanceof Paused) this.pause = error.pause;
+      else if (error instanceof KubeError) this.failure = { text: error.message, retryAfter: error.retryAfter };
+      else throw error;
     });
   }
 

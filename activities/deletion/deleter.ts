@@ -32,7 +32,11 @@ export interface Deferred extends Deferral {
 }
 
 /** Deletion was paused in the middle of a series of deletes. */
-export class Paused extends Error {}
+export class Paused extends Error {
+  constructor(readonly pause: Deferral) {
+    super(pause.reason);
+  }
+}
 
 /** An answered LifetimeRequest is curfew's own paperwork, so it needs no pause, throttle or audit line. */
 export async function removeRequest(kube: KubeClient, request: Metadata): Promise<void> {
@@ -71,7 +75,7 @@ export class Deleter {
       signal.throwIfAborted();
       const result = await this.tryDelete(order);
       if (!('until' in result)) return result;
-      if (result.type === 'paused') throw new Paused(result.reason);
+      if (result.type === 'paused') throw new Paused(result);
       await delay(Math.max(0, result.until - this.dependencies.clock.now()), undefined, { signal });
     }
   }

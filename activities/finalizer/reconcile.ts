@@ -115,6 +115,9 @@ async function attempt(
     return found('terminating', reason, requeueAt(clock.now() + Math.min(swept.estimate / 2 + SECOND, 5 * MINUTE)));
   }
   const inventory = await inventoryUnder(policy, dependencies, namespace);
+  // A sweep and an inventory take a while, and a pause may have cut the sweep short.
+  const newPause = await readPause(dependencies);
+  if (newPause) return found('due', newPause.reason, requeueAt(newPause.until));
   if (!isEmpty(inventory, policy.ignoreGroups)) {
     const holders = describeHolders(namespace, inventory, policy.ignoreGroups);
     const reason = [holders.reason, swept?.problem].filter(Boolean).join('; ');

@@ -182,6 +182,6 @@ async function checkTurn(
   const record = readField(metadata, 'teardown');
   const [next] = stepsLeft(terms.environment?.steps ?? [], record);
   if (type !== 'managed' || record?.id !== teardownId || next !== step) throw new Ended('it is not the next step');
-  if (pause) throw new Paused(pause.reason);
+  if (pause) throw new Paused(pause);
   return metadata;
 }

@@ -1,7 +1,8 @@
 // The annotation curfew/paused on the namespace default. It holds for the whole cluster, so these tests take turns.
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startOptionsOf } from '../../model/contract.js';
-import { EPHEMERAL, podSpec } from '../support/objects.js';
+import { createMany } from '../support/cleaners.js';
+import { EPHEMERAL, podSpec, untilTime } from '../support/objects.js';
 import { type Stack, startStack } from '../support/stack.js';
 import {
   followWorkflow,
@@ -10,6 +11,7 @@ import {
   type Targets,
   targetsOf,
 } from '../support/targets.js';
+import { isDeleteIn } from '../support/traffic.js';
 import { until } from '../support/wait.js';
 
 const SETTINGS = {
@@ -89,6 +91,30 @@ test('a worker whose watch is silent obeys a pause all the same', async () => {
   const endedAt = Date.now();
   await pause(null);
   expect(await due.firstDeletedAt()).toBeGreaterThanOrEqual(endedAt);
+});
+
+test('a pause in the middle of a sweep of ConfigMaps keeps the rest, and the count of those that went', async () => {
+  const collector = followWorkflow(stack, { kind: 'config', name: 'shop-many' });
+  await pause('forever');
+  await targets.namespace('shop-many');
+  const labels = { 'curfew/collect': 'true', 'curfew/obsolete': 'true' };
+  const annotations = { 'curfew/unused-since': '2020-01-01T00:00:00Z' };
+  await createMany(20, (name) => targets.configMap('shop-many', name, { labels, annotations }));
+  await untilTime(Date.now() + 1000);
+  await collector.until(/deletion is paused.*20 unused/);
+  const lift = stack.proxy.intercept(async (request) => {
+    if (!isDeleteIn('shop-many')(request)) return;
+    await pause('forever');
+    await untilMetric(1);
+  });
+  await pause(null);
+  const status = await collector.until(/deletion is paused(?!.*20 unused)/);
+  lift();
+  const left = await stack.kube.list('/api/v1/namespaces/shop-many/configmaps');
+  expect(left.length).toBeGreaterThanOrEqual(4);
+  expect(status).toMatchObject({ state: 'due', deleted: 20 - left.length });
+  await pause(null);
+  await untilMetric(0);
 });
 
 test('a pause with a time ends by itself', async () => {

@@ -5,7 +5,7 @@ import { type Cleaners, createMany, MANY, without, workloadSpec } from '../suppo
 import { EPHEMERAL, namespacePath, type Objects, objectsOf } from '../support/objects.js';
 import type { Stack } from '../support/stack.js';
 import { finalizerOf, type StuckStates, stuckStatesOf, WIDGET_FINALIZER, widgetsIn } from '../support/stuck.js';
-import { allowance, isDeleteIn } from '../support/traffic.js';
+import { allowance, isDeleteIn, isListOf } from '../support/traffic.js';
 
 export function describeSweep(servers: () => { stack: Stack; cleaners: Cleaners }) {
   let stack: Stack, objects: Objects, cleaners: Cleaners, stuck: StuckStates;
@@ -85,6 +85,28 @@ export function describeSweep(servers: () => { stack: Stack; cleaners: Cleaners 
     test('`managed` leaves a namespace that did not opt in', async () => {
       await expect(stack.curfew.finalize('unmanaged')).rejects.toThrow('has not opted in');
       expect(await configMaps('unmanaged')).toEqual(['item-0']);
+    });
+
+    test('a pause that begins during a sweep keeps the finalizer, also where only workloads count', async () => {
+      const pause = (value: string | null) =>
+        stack.kube.patch(namespacePath('default'), { metadata: { annotations: { 'curfew/paused': value } } });
+      const settings = { finalize: { after: '1s', sweep: 'managed', namespaces: ['halted'] } };
+      await Promise.all([fill('halted', EPHEMERAL), cleaners.replaceWorker({ settings })]);
+      const lift = stack.proxy.intercept(async (request) => {
+        if (!isListOf('halted', 'configmaps')(request)) return;
+        lift();
+        await pause('forever');
+      });
+      try {
+        await stuck.terminate('halted');
+        await cleaners.untilReason(finalizerOf('halted'), /deletion is paused|finalizer is removed/);
+        expect(stuck.finalizations('halted')).toEqual([]);
+        expect(await configMaps('halted')).toEqual(['item-0']);
+      } finally {
+        await pause(null);
+      }
+      await untilFinalized('halted');
+      expect(cleaners.removals('halted', 'configmaps')).toHaveLength(1);
     });
 
     test('a sweep that may not delete pods stops, names the permission, and goes on once it is granted', async () => {
