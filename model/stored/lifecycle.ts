@@ -24,7 +24,7 @@ export function upgradeState(
   return {
     ...state,
     uncovered: cover && Math.min(uncovered.at, MAX_TIME),
-    keptUntil: Math.min(keptUntil({ annotations }), MAX_TIME),
+    keptUntil: Math.min(Math.max(keptUntil({ annotations }), 0), MAX_TIME) || undefined,
     startedAt: fields.run === (state.about?.run ?? undefined) ? fields.startedAt : undefined,
     warning: isWarned ? { deadline, at: warnedAt, key } : undefined,
     // Nothing says whether a pause kept it, and the upgrade may be what ends that pause.

@@ -291,6 +291,13 @@ describe('what 0.2.0 left', () => {
     ).toBe(true);
   });
 
+  test('blocked gets its notice once it is corrected, though its run is done', () => {
+    const annotations = { 'curfew/timeout': '30d', 'curfew/done-at': '2027-01-05T09:59:00Z' };
+    const story = aged(20 * DAY, 'notify: {before: 0s}', { annotations });
+    story.state = { uid: 'u1', deadline: null };
+    expect(left(story.look())).toBe(2 * DAY);
+  });
+
   test('due gets its notice, since the upgrade may end a pause', () => {
     const story = aged(20 * DAY, 'notify: {before: 0s}');
     story.state = { uid: 'u1', deadline: at('11:00') - 20 * DAY };
