@@ -8,8 +8,6 @@ import { nearest } from './names.js';
 /** Node takes other abbreviations too, but EST has no summer time, and BST is Bangladesh. */
 const SHORT_NAMES = ['UTC', 'GMT', 'WET', 'CET', 'MET', 'EET'];
 
-const known = new Map<string, string>();
-
 function lookUp(name: string): string | undefined {
   if (!/^[a-z]/i.test(name) || (name.length <= 3 && !SHORT_NAMES.includes(name.toUpperCase()))) return undefined;
   try {
@@ -23,11 +21,8 @@ function lookUp(name: string): string | undefined {
 
 /** A name from the IANA database, in any letter case. */
 export function parseZone(name: string): string {
-  const zone = known.get(name.toLowerCase()) ?? lookUp(name);
-  if (zone !== undefined) {
-    known.set(name.toLowerCase(), zone);
-    return zone;
-  }
+  const zone = lookUp(name);
+  if (zone !== undefined) return zone;
   const zones = Intl.supportedValuesOf('timeZone');
   const city = `/${name.split('/').at(-1)?.replaceAll(' ', '_').toLowerCase()}`;
   const meant = zones.find((each) => each.toLowerCase().endsWith(city)) ?? nearest(name, zones, 3);
@@ -37,7 +32,8 @@ export function parseZone(name: string): string {
 
 /** What to add to a time to get the reading of that zone's clocks. */
 function offsetAt(zone: string, at: number): number {
-  return Math.round(tzOffset(zone, new Date(at)) * MINUTE);
+  // The library keeps a formatter for each spelling of a zone.
+  return Math.round(tzOffset(zone.toLowerCase(), new Date(at)) * MINUTE);
 }
 
 /** Cuts a range of whole days where the zone's clocks change. No zone changes them twice in a day. */

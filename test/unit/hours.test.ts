@@ -218,3 +218,8 @@ describe('against the clocks as Intl reads them, minute by minute', () => {
     fc.assert(fc.property(...inputs, agrees), { seed: Date.parse(date) / DAY, numRuns: 60 });
   });
 });
+
+it("a zone's spelling does not depend on what was read before", () => {
+  const written = ['asia/kolkata', 'Asia/Kolkata'].map((zone) => String(parseHours(`Tue 09:00-10:00 ${zone}`)));
+  expect(written[1]).toBe('Tue 09:00-10:00 Asia/Kolkata');
+});
