@@ -105,6 +105,7 @@ export class Metrics {
 
   text({ watches, isPaused, awaitingApproval, isReady, asleep }: Health): Promise<string> {
     this.gauges.asleep.reset();
+    this.gauges.watchAge.reset();
     for (const { name, team = '' } of asleep) {
       this.gauges.asleep.set({ namespace: name, team }, 1);
       // Prometheus sees no increase in a counter that begins above 0.

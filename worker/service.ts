@@ -6,7 +6,7 @@ import { collectDefaultMetrics } from 'prom-client';
 import type { Observer } from '../activities/shared/dependencies.js';
 import { DriverReader } from '../activities/shared/drivers.js';
 import { createActivities, type Visibility } from '../activities/index.js';
-import { quietDelay } from '../concurrency/abort.js';
+import { linkedTo, quietDelay } from '../concurrency/abort.js';
 import { KubeClient } from '../kube/client.js';
 import type { ClusterClock } from '../kube/clock.js';
 import { KindRegistry } from '../kube/kind-registry.js';
@@ -65,7 +65,7 @@ export function startService(options: ServiceOptions): Promise<RunningService> {
 }
 
 class Service {
-  private readonly stopping = new AbortController();
+  private readonly stopping: AbortController;
   private readonly closers: (() => unknown)[] = [];
   private readonly metrics: Metrics;
   private starting: string | undefined = 'starting';
@@ -75,14 +75,15 @@ class Service {
   private clock?: ClusterClock;
 
   constructor(private readonly options: ServiceOptions) {
+    this.stopping = linkedTo(options.signal);
     setMaxListeners(0, this.stopping.signal);
-    options.signal?.addEventListener('abort', () => this.halt());
     this.metrics = new Metrics(options.settings.cluster);
   }
 
   async start(): Promise<RunningService> {
     const { settings, logger, rebind } = this.options;
     const { signal } = this.stopping;
+    signal.throwIfAborted();
     const kube = KubeClient.connect(this.options.kube);
     this.closers.push(() => kube.close());
     this.clock = kube.clock;
