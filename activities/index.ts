@@ -27,11 +27,6 @@ import { postAnnouncements } from './notify/post.js';
 import { type ReaperTask, reconcilePods } from './reaper/reconcile.js';
 import { awaitPodsGone } from './reaper/watch.js';
 
-/** Which search attributes to set. Setting one that is not registered would stall the workflow. */
-export interface Indexing {
-  attributes?: string[];
-}
-
 /** The run of a workflow that saw its target go. */
 export interface EarlierRun {
   runId: string;
@@ -40,18 +35,20 @@ export interface EarlierRun {
 
 /** What the worker knows of Temporal's visibility store. */
 export interface Visibility {
-  indexing(): Indexing;
+  /** The search attributes that are registered. */
+  attributes(): string[];
   findEarlierRun(subject: Subject): Promise<EarlierRun | undefined>;
 }
 
 /** A failure is a value: the workflow shows it and decides when to try again. */
 export type ActivityResult<T> = (
   { result: T; problem?: undefined } | { result?: undefined; problem: string; retryAfter?: number }
-) &
-  Indexing & {
-    /** The cluster's time, which the times in the result go by. */
-    now?: number;
-  };
+) & {
+  /** Which search attributes to set. Setting one that is not registered would stall the workflow. */
+  attributes?: string[];
+  /** The cluster's time, which the times in the result go by. */
+  now?: number;
+};
 
 export type Reconciled<State> = ActivityResult<ReconcileResult<State>>;
 type Reconcile<Task extends { state: unknown }> = (task: Task) => Promise<Reconciled<Task['state']>>;
@@ -124,12 +121,12 @@ export function createActivities(
         try {
           const result = await work({ ...dependencies, kube: dependencies.kube.until(signal) }, task, signal);
           // A name that never had a namespace must not be listed among the deleted.
-          const indexing = result && isNotFound(result.report) ? { attributes: [] } : visibility.indexing();
-          return { result, ...indexing, now: dependencies.clock.now() };
+          const attributes = result && isNotFound(result.report) ? [] : visibility.attributes();
+          return { result, attributes, now: dependencies.clock.now() };
         } catch (error) {
           if (resumable && signal.aborted) throw error;
           const retryAfter = error instanceof KubeError ? error.retryAfter : undefined;
-          return { problem: messageOf(error), retryAfter, ...visibility.indexing() };
+          return { problem: messageOf(error), retryAfter, attributes: visibility.attributes() };
         }
       });
   }

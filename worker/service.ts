@@ -126,7 +126,7 @@ class Service {
       describeWorkflow: connection.describe,
     };
     const visibility: Visibility = {
-      indexing: () => attributes.indexing,
+      attributes: () => attributes.usable,
       async findEarlierRun(subject) {
         const run = (await allExecutions(temporal, subject)).findLast(({ status }) => status.uid !== undefined);
         return run && { runId: run.runId, reason: statusOf(run).reason };
@@ -161,7 +161,7 @@ class Service {
           throw error;
         });
         await Promise.all([attributes.ensure(), requests.refresh()]);
-        return attributes.indexing.attributes ?? [];
+        return attributes.usable;
       },
     });
     this.starting = undefined;

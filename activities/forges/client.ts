@@ -6,13 +6,8 @@ import { callEndpoint } from '../../kube/fetch.js';
 import type { Forge, PullRequest } from '../../model/policy/pull-request.js';
 import { HOUR, MINUTE, SECOND } from '../../model/values/duration.js';
 import { messageOf } from '../../model/values/text.js';
+import type { Observer } from '../shared/dependencies.js';
 import { apiRootOf, APIS, type FullForgeAnswer, readAnswer, readUpdates } from './apis.js';
-
-export interface ForgeClientOptions {
-  clock: { now(): number };
-  /** Hears of each answer. `unchanged` is a 304. */
-  answered?(forge: string, result: 'clear' | 'unchanged' | 'unclear'): void;
-}
 
 /** An answer, and the ETag by which to ask whether it has changed. */
 export interface Tagged {
@@ -41,14 +36,15 @@ export class ForgeClient {
 
   constructor(
     readonly forge: Forge,
-    private readonly options: ForgeClientOptions,
+    private readonly clock: { now(): number },
+    private readonly observer?: Pick<Observer, 'forgeAnswered'>,
   ) {}
 
   /** Whether a question that can wait should, so that the token's allowance lasts. */
   async isPaced(): Promise<boolean> {
-    if (this.pacedUntil <= this.now()) return false;
+    if (this.pacedUntil <= this.clock.now()) return false;
     await this.readToken().catch(() => {});
-    return this.pacedUntil > this.now();
+    return this.pacedUntil > this.clock.now();
   }
 
   /** Never throws: whatever goes wrong is the answer's `problem`. */
@@ -58,17 +54,17 @@ export class ForgeClient {
       (error: unknown): Tagged => ({ answer: { url: pullRequest.url, problem: messageOf(error) } }),
     );
     const isClear = result.answer.state !== undefined;
-    this.options.answered?.(this.forge.url, result === last ? 'unchanged' : isClear ? 'clear' : 'unclear');
+    this.observer?.forgeAnswered(this.forge.url, result === last ? 'unchanged' : isClear ? 'clear' : 'unclear');
     return isClear ? result : { answer: result.answer };
   }
 
   /** The question before a delete, which takes no 304. Once the forge has let one time out, the next do not wait for it. */
   async confirm(pullRequest: PullRequest): Promise<FullForgeAnswer> {
-    const askedAt = this.now();
+    const askedAt = this.clock.now();
     if (askedAt < this.silentUntil) return { url: pullRequest.url, problem: 'the forge does not answer in time' };
     const { answer } = await this.ask(pullRequest, undefined, TIMEOUT_BEFORE_DELETE);
-    if (answer.state === undefined && this.now() > askedAt + TIMEOUT_BEFORE_DELETE / 2)
-      this.silentUntil = this.now() + Math.min(this.forge.every, MINUTE);
+    if (answer.state === undefined && this.clock.now() > askedAt + TIMEOUT_BEFORE_DELETE / 2)
+      this.silentUntil = this.clock.now() + Math.min(this.forge.every, MINUTE);
     return answer;
   }
 
@@ -91,7 +87,7 @@ export class ForgeClient {
     timeout: number,
   ): Promise<{ body: object; etag?: string } | undefined> {
     const token = await this.readToken();
-    if (this.stop && this.stop.until > this.now()) throw new Error(this.stop.problem);
+    if (this.stop && this.stop.until > this.clock.now()) throw new Error(this.stop.problem);
     const response = await this.send(path, timeout, {
       accept: 'application/json',
       'user-agent': 'curfew',
@@ -110,7 +106,7 @@ export class ForgeClient {
     if (isLimited) throw new Error(RATE_LIMITED);
     const problem = `the forge answered ${status}${status in REFUSALS ? `, ${REFUSALS[status]}` : ''}`;
     // A forge bans an address that keeps sending a bad token.
-    if (status === 401 && token === this.token) this.stop = { until: this.now() + this.forge.every, problem };
+    if (status === 401 && token === this.token) this.stop = { until: this.clock.now() + this.forge.every, problem };
     throw new Error(problem);
   }
 
@@ -132,7 +128,7 @@ export class ForgeClient {
 
   /** Notes when the next request may be sent. Returns whether this one was refused for a limit. */
   private obeyLimits(status: number, headers: Headers): boolean {
-    const now = this.now();
+    const now = this.clock.now();
     const forgeNow = Date.parse(headers.get('date') ?? '') || now;
     const [limit = NaN, remaining = NaN, reset = NaN] = ['limit', 'remaining', 'reset'].map((name) =>
       Number(headers.get(`x-ratelimit-${name}`) ?? headers.get(`ratelimit-${name}`) ?? NaN),
@@ -160,10 +156,6 @@ export class ForgeClient {
     const token = await tokenOf(this.forge);
     if (token !== this.token) [this.token, this.stop, this.pacedUntil] = [token, undefined, -Infinity];
     return token;
-  }
-
-  private now(): number {
-    return this.options.clock.now();
   }
 }
 

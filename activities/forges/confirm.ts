@@ -12,8 +12,7 @@ const clients = new WeakMap<Forge, ForgeClient>();
 
 /** All the activities of a worker share one client for each forge in its settings, and so that forge's limits. */
 export function clientOf({ clock, observer }: Dependencies, forge: Forge): ForgeClient {
-  const client =
-    clients.get(forge) ?? new ForgeClient(forge, { clock, answered: (...answer) => observer.forgeAnswered(...answer) });
+  const client = clients.get(forge) ?? new ForgeClient(forge, clock, observer);
   clients.set(forge, client);
   return client;
 }

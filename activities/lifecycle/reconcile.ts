@@ -2,10 +2,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { KubeError } from '../../kube/errors.js';
 import { decide, decideReleased, type Decision } from '../../model/decide.js';
-import type { SleepResult } from '../../model/environment/sleep.js';
-import type { StepResult } from '../../model/environment/teardown.js';
 import { readField } from '../../model/kubernetes/annotations.js';
-import type { LifecycleState } from '../../model/lifecycle/situation.js';
+import type { LifecycleState, Situation } from '../../model/lifecycle/situation.js';
 import { ABSENT, fingerprint, PAUSED_SUFFIX, summarise, underCover } from '../../model/lifecycle/fingerprint.js';
 import { requeueOf } from '../../model/lifecycle/plan.js';
 import { type QueuedRequest, shortens } from '../../model/requests/requests.js';
@@ -27,13 +25,10 @@ import { isKindGoing, objectTarget } from './object-target.js';
 import { CONFLICTS, type Reconciling, record, type Recorded, situationOf } from './record.js';
 import type { Observed, TargetReader } from './target.js';
 
-export interface LifecycleTask extends Omit<Subject, 'kind'> {
+export interface LifecycleTask extends Omit<Subject, 'kind'>, Pick<Situation, 'stepResult' | 'slept' | 'arrived'> {
   state: LifecycleState;
   requests?: QueuedRequest[];
-  stepResult?: StepResult;
-  slept?: SleepResult;
-  /** The key of the latest warning that has arrived at its webhook. */
-  arrived?: string;
+
   /** Whether there is time to list what holds a stuck object. */
   thorough?: boolean;
 }
@@ -67,7 +62,7 @@ export async function reconcileOnTime(dependencies: Dependencies, task: Lifecycl
 }
 
 async function reconcile(dependencies: Dependencies, task: LifecycleTask, lease?: Lease): Promise<Finish> {
-  const { state, stepResult, slept, arrived, thorough } = task;
+  const { state, thorough } = task;
   const subject = subjectOf(task);
   const requests = await verifyRequests(dependencies, subject, task.requests, state.kept?.at);
   const target = await targetOf(dependencies, subject);
@@ -80,20 +75,7 @@ async function reconcile(dependencies: Dependencies, task: LifecycleTask, lease?
     const reading = lease || state.isTearingDown || tries > 1 ? readPause(dependencies, lease?.dueSince) : undefined;
     const cached = lease && tries === 1 ? target.readCached?.(lease.dueSince) : undefined;
     const [pause, fromWatch] = await Promise.all([reading ?? pauseOf(dependencies), cached]);
-    const reconciling = {
-      dependencies,
-      target,
-      state,
-      requests,
-      stepResult,
-      slept,
-      arrived,
-      lease,
-      keptWith,
-      unanswered,
-      pause,
-      isLastTry,
-    };
+    const reconciling = { ...task, dependencies, target, requests, lease, keptWith, unanswered, pause, isLastTry };
     const recorded = (fromWatch && dueAsCached(reconciling, fromWatch)) ?? (await readAndRecord(reconciling));
     const done = recorded === 'conflict' ? recorded : await act(reconciling, recorded);
     if (done === 'conflict') continue;

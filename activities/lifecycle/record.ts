@@ -1,12 +1,11 @@
 // Decides, and stores the decision on the object before anyone hears of it.
 import { setTimeout as delay } from 'node:timers/promises';
 import { KubeError } from '../../kube/errors.js';
-import type { StepResult } from '../../model/environment/teardown.js';
 import { decide, type Decision } from '../../model/decide.js';
 import { readField } from '../../model/kubernetes/annotations.js';
 import { KEY } from '../../model/kubernetes/keys.js';
 import { withChanges } from '../../model/kubernetes/objects.js';
-import type { LifecycleState, Situation, WriteRefusal } from '../../model/lifecycle/situation.js';
+import type { Situation, WriteRefusal } from '../../model/lifecycle/situation.js';
 import { currentDrivers } from '../../model/kubernetes/drivers.js';
 import type { QueuedRequest } from '../../model/requests/requests.js';
 import type { Subject } from '../../model/status/subject.js';
@@ -27,12 +26,13 @@ import { writeEdit } from './write.js';
 /** A decision, and the object as it is once that is written. Without answers, the requests have to wait. */
 export type Recorded = Omit<Decision, 'answers'> & Partial<Pick<Decision, 'answers'>> & Observed;
 
-export interface Reconciling extends Pick<Situation, 'pause' | 'arrived' | 'slept'> {
+export interface Reconciling extends Pick<
+  Situation,
+  'state' | 'requests' | 'stepResult' | 'slept' | 'arrived' | 'pause'
+> {
   dependencies: Dependencies;
   target: TargetReader;
-  state: LifecycleState;
-  requests: readonly QueuedRequest[];
-  stepResult?: StepResult;
+
   lease?: Lease;
   /** A target whose hold or extension covers this one, though it could not be written. */
   keptWith?: Subject;

@@ -36,6 +36,7 @@ export interface Observer {
   /** Something has made a scheduled delete late. */
   scheduledDeleteFailed(message: string): void;
   breakerTripped(count: number): void;
+  /** `unchanged` is a 304. */
   forgeAnswered(forge: string, result: 'clear' | 'unchanged' | 'unclear'): void;
   warn(message: string): void;
 }

@@ -20,7 +20,7 @@ import { describeRefused, forEachAtOnce } from '../deletion/bulk.js';
 import type { Dependencies } from '../shared/dependencies.js';
 import { SharedRead } from '../shared/shared-read.js';
 import { type HelmInventory, readHelmInventory } from '../probes/helm.js';
-import { auditOf, type StepContext } from './step-context.js';
+import type { StepContext } from './step-context.js';
 
 /** How often a delete is tried on an object that keeps changing. */
 const TRIES = 10;
@@ -29,7 +29,7 @@ type Reader = Pick<Dependencies, 'kube' | 'settings'>;
 type Candidate = KubeObject & { subjects?: RoleSubject[] };
 
 /** Finds what a teardown may delete. It only reads, and throws if any read fails. */
-class Belongings {
+export class Belongings {
   /** The names of the objects that have the marks of a release whose record does not list them. */
   readonly unproven = new Set<string>();
   private readonly namespaces = new Map<string, SharedRead<KubeObject | undefined>>();
@@ -79,11 +79,6 @@ class Belongings {
   }
 }
 
-/** The objects of one kind that a teardown would delete. */
-export function listBelongings(reader: Reader, owner: Metadata, kind: ApiKind): Promise<Metadata[]> {
-  return new Belongings(reader, owner).list(kind);
-}
-
 export async function deleteBelongings(context: StepContext, list: string[]): Promise<string> {
   const { kinds, missing } = kindsToDelete(list, await context.kinds.discover());
   const belongings = new Belongings(context, context.namespace);
@@ -120,7 +115,7 @@ async function deleteKind(context: StepContext, belongings: Belongings, kind: Ap
         // The next try lists again, and leaves it out.
         if (isKeptNow) throw new Error(`${namespace} has just been held or extended`);
       };
-      const order = { ...auditOf(context), resource: kind, object, confirm };
+      const order = { ...context.audit, resource: kind, object, confirm };
       const result = await deleter.delete({ ...order, propagation: 'Background' }, signal);
       if (result.type === 'deleted') tally.count += 1;
       if (result.type === 'deleted' && result.remains) going.push(result.remains.metadata);

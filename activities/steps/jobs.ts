@@ -7,7 +7,7 @@ import { jobEnding } from '../../model/kubernetes/drivers.js';
 import { environmentOf } from '../../model/policy/rules.js';
 import { Deleter } from '../deletion/deleter.js';
 import type { Dependencies } from '../shared/dependencies.js';
-import { auditOf, type StepContext } from './step-context.js';
+import type { StepContext } from './step-context.js';
 
 type StepJob = Job & { status?: { active?: number; terminating?: number } };
 
@@ -27,7 +27,7 @@ export async function runJob(context: StepContext, action: Extract<StepAction, {
       const why = job.status?.conditions?.find(({ type }) => type === 'Failed')?.message;
       // One that has failed stays until the next try, with its logs.
       if (!isFirst) throw new Error(`${title} has failed${why ? ` (${why})` : ''}`);
-      const order = { ...auditOf(context), resource: JOBS, object: job.metadata, confirm: context.checkTurn };
+      const order = { ...context.audit, resource: JOBS, object: job.metadata, confirm: context.checkTurn };
       await deleter.delete({ ...order, propagation: 'Foreground' }, signal);
     } else if (!job) {
       await context.checkTurn();

@@ -1,5 +1,4 @@
 import type { StepProgress } from '../../model/policy/steps.js';
-import { readField } from '../../model/kubernetes/annotations.js';
 import type { Metadata } from '../../model/kubernetes/objects.js';
 import type { Deleter, DeleteOrder } from '../deletion/deleter.js';
 import type { Dependencies } from '../shared/dependencies.js';
@@ -10,8 +9,8 @@ export interface StepContext extends Dependencies {
   namespace: Metadata;
   teardownId: string;
   step: string;
-  /** The rule that gives the teardown. */
-  rule: string | undefined;
+  /** What the audit log says of its deletes. */
+  audit: Omit<DeleteOrder, 'resource' | 'object'>;
   /** What a `delete` step has done in its earlier tries. */
   deleted: StepProgress['deleted'];
   /** Fires when the step's time is up. */
@@ -21,10 +20,4 @@ export interface StepContext extends Dependencies {
   checkTurn: () => Promise<unknown>;
   /** Sleeps between two polls, and checks the turn. If the time is up, the step has failed because of `what`. */
   waitFor(what: string): Promise<void>;
-}
-
-/** What the audit log says of a step's deletes. */
-export function auditOf({ namespace, step, rule }: StepContext): Omit<DeleteOrder, 'resource' | 'object'> {
-  const reason = `step ${step} of the teardown of ${namespace.name}`;
-  return { kind: 'object', cause: 'teardown', reason, owner: readField(namespace, 'owner'), rule };
 }

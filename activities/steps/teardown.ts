@@ -75,13 +75,15 @@ async function retryUntilTimeout(
     await delay(duration, undefined, { signal: over.signal });
     if (spent() > handOverAfter && context.timeLeft() > handOverAfter) throw new HandOver();
   };
+  const reason = `step ${step.name} of the teardown of ${namespace.name}`;
+  const rule = dependencies.settings.rules.find(({ teardown }) => teardown?.includes(step))?.name;
   const context: StepContext = {
     ...dependencies,
     deleter,
     namespace,
     teardownId,
     step: step.name,
-    rule: dependencies.settings.rules.find(({ teardown }) => teardown?.includes(step))?.name,
+    audit: { kind: 'object', cause: 'teardown', reason, owner: readField(namespace, 'owner'), rule },
     deleted,
     signal: over.signal,
     timeLeft: () => Math.max(0, step.timeout - spent()),

@@ -19,7 +19,7 @@ export function checkForges(kube: KubeClient, settings: Settings): Promise<Check
 }
 
 async function checkForge(forge: Forge): Promise<Result> {
-  await new ForgeClient(forge, { clock: Date }).check();
+  await new ForgeClient(forge, Date).check();
   if (forge.tokenEnv !== null || forge.tokenFile !== null) return ok('it answers, and takes the token');
   return warning('it answers, but with no token it shows only public repositories', 'Set its tokenEnv or tokenFile.');
 }

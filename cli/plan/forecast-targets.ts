@@ -80,7 +80,7 @@ export class TargetForecast {
   ) {
     this.unmatched = settings.rules;
     this.kinds = new Discovery(kube);
-    this.forges = settings.forges.map((forge) => new ForgeClient(forge, { clock: kube.clock }));
+    this.forges = settings.forges.map((forge) => new ForgeClient(forge, kube.clock));
   }
 
   /** How many were found overdue and are not approved. */

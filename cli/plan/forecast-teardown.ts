@@ -1,5 +1,5 @@
 // What each namespace's teardown would do. It only reads.
-import { listBelongings, listRetainedVolumes } from '../../activities/steps/belongings.js';
+import { Belongings, listRetainedVolumes } from '../../activities/steps/belongings.js';
 import type { Discovery } from '../../kube/discovery.js';
 import type { KubeClient } from '../../kube/client.js';
 import { VOLUMES } from '../../kube/resources.js';
@@ -32,7 +32,7 @@ async function objectsOf(reader: Reader, owner: Metadata, action: StepAction): P
   if (action.type !== 'delete') return undefined;
   const objects = [];
   for (const kind of kindsToDelete(action.kinds, await reader.kinds.discover(Infinity)).kinds) {
-    for (const { namespace, name } of await listBelongings(reader, owner, kind))
+    for (const { namespace, name } of await new Belongings(reader, owner).list(kind))
       objects.push({ resource: kindName(kind), namespace, name });
   }
   return objects;

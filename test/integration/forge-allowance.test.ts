@@ -57,7 +57,7 @@ async function simulate({ kind = 'github', previews, workers, ...scenario }: Sce
         if (minute >= end) worker.abort();
       },
     };
-    await poll(new ForgeClient(forge, { clock }), polling, worker.signal);
+    await poll(new ForgeClient(forge, clock), polling, worker.signal);
   }
   standIn.stop();
   const { requests } = standIn;

@@ -134,7 +134,7 @@ describe.concurrent('a preview', () => {
     const repository = await gitea.createRepository('listed');
     const [first] = [await repository.open('one'), await repository.open('two')];
     const forge = { kind: 'gitea', url: gitea.url, tokenEnv: null, tokenFile: null, every: 1000 } as const;
-    const updates = () => new ForgeClient(forge, { clock: Date }).latestUpdates('ana/listed');
+    const updates = () => new ForgeClient(forge, Date).latestUpdates('ana/listed');
     const before = await until(async () => (await updates()).get(2));
     await until(() => Date.now() > before + 1000);
     await first.close();

@@ -269,7 +269,7 @@ test('a search attribute that cannot be registered is left out, and the others a
   expect(warnings).toEqual([expect.stringContaining('CurfewRule exists with another type')]);
 
   const report = { state: 'held', deadline: null, reason: 'held', uid: 'u', owner: 'payments', rule: 'previews' };
-  await start('partly', (task) => ({ ...result(task, 'held', undefined, { report }), ...attributes.indexing }));
+  await start('partly', (task) => ({ ...result(task, 'held', undefined, { report }), attributes: attributes.usable }));
   const query = 'CurfewState="held" AND CurfewOwner="payments" AND CurfewRule IS NULL';
   await until(async () => (await client.workflow.count(query)).count === 1);
 });

@@ -16,7 +16,7 @@ async function setUp(kind: 'github' | 'gitlab', settings: Partial<Forge> = {}) {
   const tokenFile = join(dir, 'token');
   writeFileSync(tokenFile, `${standIn.token}\n`);
   const forge = { kind, url: standIn.url, tokenEnv: null, tokenFile, every: 5 * MINUTE, ...settings };
-  const client = new ForgeClient(forge, { clock });
+  const client = new ForgeClient(forge, clock);
   const pull = parsePullRequest(standIn.urlOf(42), [forge]);
   standIn.set(42, 'open');
   return { clock, standIn, tokenFile, client, pull, ask: async () => (await client.ask(pull)).answer };

@@ -1,6 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Connection } from '@temporalio/client';
-import type { Indexing } from '../../activities/index.js';
 import { GRPC, grpcCode } from '../../client/grpc.js';
 import type { TemporalClient } from '../../client/temporal.js';
 import { ATTRIBUTE_NAMES, DEADLINE_ATTRIBUTE } from '../../model/status/attributes.js';
@@ -66,17 +65,13 @@ export async function searchAttributeProblem(
 
 /** Knows which search attributes workflows may set. Deletion works with none of them. */
 export class AttributeRegistry {
-  private usable: string[] = [];
+  usable: string[] = [];
   private warned?: string;
 
   constructor(
     private readonly temporal: TemporalClient,
     private readonly logger: Logger,
   ) {}
-
-  get indexing(): Indexing {
-    return { attributes: this.usable };
-  }
 
   /** Registers those that are missing, also after a lost database. If the check fails, workflows set none. */
   async ensure(): Promise<void> {
