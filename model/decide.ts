@@ -228,14 +228,8 @@ function decideTerminating(situation: Situation, metadata: Metadata, terms: Term
   const deadline = (state.deadline ?? Infinity) <= now ? state.deadline : null;
   const [run, owner, link] = (['run', 'owner', 'link'] as const).map((name) => readField(metadata, name));
   const team = terms.team ?? situation.team;
-  const about = {
-    run,
-    owner,
-    team,
-    link,
-    outcome: state.about?.outcome ?? readField(metadata, 'outcome'),
-    rule: terms.rule,
-  };
+  const outcome = state.about?.outcome ?? readField(metadata, 'outcome');
+  const about = { run, owner, team, link, outcome, rule: terms.rule, pullRequest: state.about?.pullRequest };
   const report: Report = {
     state: isStuck ? 'stuck' : 'terminating',
     deadline: deadlineText(deadline),
@@ -246,7 +240,7 @@ function decideTerminating(situation: Situation, metadata: Metadata, terms: Term
     ...deletion,
     uid: metadata.uid,
     deadline,
-    about: { ...about, pullRequest: state.about?.pullRequest },
+    about,
     notifyRules: terms.notifyRules,
     announced: state.announced,
     stepsLeft: unrun,

@@ -8,7 +8,7 @@ import { WRONG_UID } from '../lifecycle/superseded.js';
 import { causeText } from '../messages/reasons.js';
 import { stateOf } from '../messages/report.js';
 import type { Settings } from '../policy/settings.js';
-import { defaultTerms } from '../policy/terms.js';
+import type { Terms } from '../policy/terms.js';
 import { answerRequests, refuse, tooLateFor } from '../requests/answer.js';
 import { type Answer, type QueuedRequest, type Reap, shortens, whyOutdated } from '../requests/requests.js';
 import { type Requeue, requeueAt } from '../status/requeue.js';
@@ -72,11 +72,11 @@ export function decideReaper(
   { lifetime }: Reap,
   state: ReaperState,
   requests: readonly QueuedRequest[],
-  settings: Settings,
+  { defaults, maxLifetime }: Settings,
   now: number,
 ): ReaperDecision {
   // A reaper is no target, so it has no notice.
-  const terms = { ...defaultTerms(settings), overdueGrace: 0 };
+  const terms: Terms = { ...defaults, overdueGrace: 0, maxLifetime, propagation: 'Background', warnings: [] };
   const metadata = { creationTimestamp: formatTime(state.startedAt), annotations: state.record };
   let record = LifecycleRecord.of(metadata, terms).with({ timeout: lifetime });
   const answers = answerRequests(requests, (request, queued) => {

@@ -6,12 +6,7 @@ import { MAX_TEXT_BYTES, truncate } from '../values/text.js';
 import { formatTime, MAX_TIME, parseTime } from '../values/time.js';
 import { KEY, NAMESPACE_LABS } from './keys.js';
 import type { Changes, Metadata, StringMap } from './objects.js';
-import {
-  formatPullRequestEnd,
-  formatSeenPullRequest,
-  parsePullRequestEnd,
-  parseSeenPullRequest,
-} from './pull-request.js';
+import { formatSeenPullRequest, parseSeenPullRequest } from './pull-request.js';
 
 export type Outcome = 'succeeded' | 'failed';
 
@@ -223,7 +218,14 @@ const RECORD_FIELDS = {
   seenRollbacks: text('curfew/seen-rollbacks'),
   /** What the forge last said. The worker that asks writes it, which wakes the workflow. */
   seenPullRequest: withUid(field('curfew/seen-pull-request', parseSeenPullRequest, formatSeenPullRequest)),
-  pullRequestEnd: withUid(field('curfew/pull-request-end', parsePullRequestEnd, formatPullRequestEnd)),
+  /** The end of a pull request that has counted, and the `curfew/done-at` that it wrote unless the run was done. */
+  pullRequestEnd: withUid(
+    field<{ id: string; doneAt?: number }>(
+      'curfew/pull-request-end',
+      (value) => ({ id: value.split(' ')[0] ?? '', doneAt: timeIn(value.split(' ')[1]) }),
+      ({ id, doneAt }) => (doneAt === undefined ? id : `${id} ${timeText(doneAt)}`),
+    ),
+  ),
   sleepState: field('curfew/sleep-state', parseSleepState, (state) => JSON.stringify(state)),
   /** What the last `wake` or `sleep` asked for. */
   awakeUntil: ownTime('curfew/awake-until'),

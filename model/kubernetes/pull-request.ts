@@ -20,13 +20,6 @@ export interface SeenPullRequest extends ForgeAnswer {
   isFollowed?: true;
 }
 
-/** An end of the pull request that curfew has acted on. Each counts once. */
-export interface PullRequestEnd {
-  id: string;
-  /** The `curfew/done-at` that it wrote. Absent if the run was done already. */
-  doneAt?: number;
-}
-
 const STATES = ['open', 'closed', 'merged'] as const;
 
 const textIn = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
@@ -45,15 +38,6 @@ export function parseSeenPullRequest(text: string): SeenPullRequest | undefined 
 export function formatSeenPullRequest(seen: SeenPullRequest): string {
   const { url, state, endedAt, title, author, problem, isFollowed } = seen;
   return JSON.stringify({ url, state, endedAt: endedAt && formatTime(endedAt), title, author, problem, isFollowed });
-}
-
-export function parsePullRequestEnd(text: string): PullRequestEnd {
-  const [id = '', doneAt] = text.split(' ');
-  return { id, doneAt: timeIn(doneAt) };
-}
-
-export function formatPullRequestEnd({ id, doneAt }: PullRequestEnd): string {
-  return doneAt === undefined ? id : `${id} ${formatTime(doneAt)}`;
 }
 
 /** An unclear answer leaves the last clear one standing. */

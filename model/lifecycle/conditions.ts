@@ -5,17 +5,14 @@ import type { PullRequest } from '../policy/pull-request.js';
 import type { Answer } from '../requests/requests.js';
 import type { Insomnia } from './wakefulness.js';
 
-export type PullRequestCondition =
+export type Condition =
   /** What it names is no pull request of a known forge. */
   | { code: 'PullRequestUnknown'; problem: string }
   | { code: 'PullRequestUnclear' | 'PullRequestEndedEarlier'; seen: SeenPullRequest }
   /** It had ended before curfew first asked. */
   | { code: 'PullRequestFoundEnded' }
   /** It has ended the run, so the forge is asked again before the delete. */
-  | { code: 'PullRequestUnconfirmed'; pullRequest: PullRequest };
-
-export type Condition =
-  | PullRequestCondition
+  | { code: 'PullRequestUnconfirmed'; pullRequest: PullRequest }
   /** The driver label is on a Job's pods, and not on the Job. */
   | { code: 'JobUnlabelled'; job: string }
   | { code: 'DriverInterrupted' }

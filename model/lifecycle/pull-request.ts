@@ -2,7 +2,7 @@
 import type { ForgeAnswer, SeenPullRequest } from '../kubernetes/pull-request.js';
 import { type Forge, parsePullRequest, type PullRequest } from '../policy/pull-request.js';
 import { type Parsed, tryParse } from '../values/invalid.js';
-import { finishedInTime, limitOf } from './deadline.js';
+import { limitOf } from './deadline.js';
 import type { LifecycleRecord } from './record.js';
 
 /** As it is written. The annotation comes before the rule, and other objects than namespaces have none. */
@@ -23,11 +23,6 @@ export function seenOf({ fields }: LifecycleRecord, url: string | undefined): Se
 /** Whether the run is done because its pull request ended. */
 export function isEndedByPullRequest({ fields, spec }: LifecycleRecord): boolean {
   return spec.doneAt !== undefined && spec.doneAt === fields.pullRequestEnd?.doneAt;
-}
-
-/** The closed or merged pull request whose grace gives the deadline, if one does. */
-export function decisivePullRequest(record: LifecycleRecord): SeenPullRequest | undefined {
-  return isEndedByPullRequest(record) && finishedInTime(record.spec) ? record.fields.seenPullRequest : undefined;
 }
 
 /** Where the grace of an overdue pull request ends. Closing one must not keep a namespace long past its own timeout. */

@@ -22,6 +22,10 @@ interface Basis {
 const later = (a?: number, b?: number): number | undefined => (a === undefined ? b : Math.max(a, b ?? a));
 
 export class LifecycleRecord {
+  readonly uid: string;
+  readonly createdAt: number;
+  readonly terms: Terms;
+  readonly cover: Basis['cover'];
   readonly fields: Fields;
   /** With problems, this holds defaults that nothing may be deleted on. */
   readonly spec: DeadlineSpec;
@@ -36,6 +40,7 @@ export class LifecycleRecord {
     readonly annotations: StringMap,
     private readonly decoded: Decoded,
   ) {
+    ({ uid: this.uid, createdAt: this.createdAt, terms: this.terms, cover: this.cover } = basis);
     const { terms, cover, keys } = basis;
     const { environment } = terms;
     const fields = (this.fields = decoded.fields);
@@ -119,25 +124,9 @@ export class LifecycleRecord {
     return new LifecycleRecord({ ...this.basis, ignoresIdle: true }, this.annotations, this.decoded);
   }
 
-  get uid(): string {
-    return this.basis.uid;
-  }
-
-  get createdAt(): number {
-    return this.basis.createdAt;
-  }
-
   /** The last activity that is on record, or the start. */
   get activeAt(): number {
     return Math.max(this.lifetime.start, this.fields.activeAt ?? -Infinity);
-  }
-
-  get terms(): Terms {
-    return this.basis.terms;
-  }
-
-  get cover(): Basis['cover'] {
-    return this.basis.cover;
   }
 
   /** About keys that are ignored. */

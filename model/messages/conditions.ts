@@ -8,7 +8,7 @@ import type { Note } from '../status/status.js';
 import { argumentsFor } from '../status/subject.js';
 import { DAY, formatDays, HOUR, MINUTE, SECOND } from '../values/duration.js';
 import { showTime } from '../values/time.js';
-import { pullRequestWarning } from './pull-request.js';
+import { endText } from './pull-request.js';
 import { deadlineReason } from './reasons.js';
 import { insomniaWarning, SLEEP_CAUSES, WAKE_CAUSES } from './sleep.js';
 
@@ -112,9 +112,13 @@ export function wordsFor(condition: Condition, record: LifecycleRecord, reason: 
     case 'SleepWorkFailed':
       return { warning: `it is not yet ${condition.phase === 'waking' ? 'awake' : 'asleep'}: ${condition.problem}` };
     case 'PullRequestUnknown':
+      return { warning: `its pull request ends nothing: ${condition.problem}` };
     case 'PullRequestUnclear':
+      return {
+        warning: `there is no clear answer about pull request ${condition.seen.url}: ${condition.seen.problem}.`,
+      };
     case 'PullRequestEndedEarlier':
-      return { warning: pullRequestWarning(condition) };
+      return { warning: `${endText(condition.seen)}, before this run began, so it ends nothing. Check the number.` };
     case 'PullRequestFoundEnded':
     case 'PullRequestUnconfirmed':
     case 'Awake':

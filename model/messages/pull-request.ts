@@ -1,7 +1,7 @@
 // What people are told of a namespace's pull request.
 import type { SeenPullRequest } from '../kubernetes/pull-request.js';
-import type { PullRequestCondition } from '../lifecycle/conditions.js';
-import { decisivePullRequest, pullRequestOf, seenOf } from '../lifecycle/pull-request.js';
+import { finishedInTime } from '../lifecycle/deadline.js';
+import { isEndedByPullRequest, pullRequestOf, seenOf } from '../lifecycle/pull-request.js';
 import type { LifecycleRecord } from '../lifecycle/record.js';
 import type { Forge } from '../policy/pull-request.js';
 import type { Report } from '../status/status.js';
@@ -14,24 +14,11 @@ export function pullRequestReport(record: LifecycleRecord, forges: readonly Forg
   return url === undefined ? undefined : { url, state, title, author };
 }
 
-const endText = ({ url, state, endedAt = 0 }: SeenPullRequest): string =>
+export const endText = ({ url, state, endedAt = 0 }: SeenPullRequest): string =>
   `pull request ${url} was ${state} at ${showTime(endedAt)}`;
 
 /** Undefined unless the deadline comes from the end of its pull request. */
 export function pullRequestEndText(record: LifecycleRecord): string | undefined {
-  const seen = decisivePullRequest(record);
-  return seen && endText(seen);
-}
-
-export function pullRequestWarning(
-  condition: Exclude<PullRequestCondition, { code: 'PullRequestFoundEnded' | 'PullRequestUnconfirmed' }>,
-): string {
-  switch (condition.code) {
-    case 'PullRequestUnknown':
-      return `its pull request ends nothing: ${condition.problem}`;
-    case 'PullRequestUnclear':
-      return `there is no clear answer about pull request ${condition.seen.url}: ${condition.seen.problem}.`;
-    case 'PullRequestEndedEarlier':
-      return `${endText(condition.seen)}, before this run began, so it ends nothing. Check the number.`;
-  }
+  const { seenPullRequest: seen } = record.fields;
+  return seen && isEndedByPullRequest(record) && finishedInTime(record.spec) ? endText(seen) : undefined;
 }

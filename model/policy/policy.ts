@@ -16,7 +16,6 @@ import {
   environmentOf,
   holidaysOf,
   type Identified,
-  type Match,
   matchOf,
   mayGiveLifetime,
   namespaceOf,
@@ -24,7 +23,7 @@ import {
 } from './rules.js';
 import { givesSleep, hasLifetime, letsKeysCount, type Rule, type Settings } from './settings.js';
 import { sleepTermsOf } from './sleep-terms.js';
-import { defaultTerms, type SleepTerms, type Terms } from './terms.js';
+import type { Terms } from './terms.js';
 
 export type { About, Terms };
 
@@ -56,7 +55,7 @@ export function ownershipOf(metadata: Identified, settings: Settings, about: Abo
   const isExempt = protection !== undefined || hasOptedOut;
 
   const matches = isExempt ? [] : decidingMatches(settings.rules, metadata, about);
-  const rules = certainRules(matches);
+  const rules = matches.flatMap(({ rule, problem }) => (problem === undefined ? rule : []));
   const isListed = isNamespace ? !excludesKind(settings.kinds, kind) : includesKind(settings.kinds, kind);
   const isOpenedByRule = matches.some(({ rule }) => letsKeysCount(rule));
   const keysCount = isListed || isOpenedByRule;
@@ -73,8 +72,10 @@ export function ownershipOf(metadata: Identified, settings: Settings, about: Abo
   const problem = matches.find((match) => match.problem !== undefined)?.problem;
   if (isNamespace) {
     const hasLifetimeForSure = byKeys || (byRule && problem === undefined);
-    const sleep = isExempt ? undefined : sleepOf(metadata, settings, matches, hasLifetimeForSure);
-    terms.sleep = sleep ?? (mustBeWoken(metadata, settings) ? {} : undefined);
+    const sleep = isExempt ? undefined : sleepTermsOf(metadata, settings, rules, hasLifetimeForSure);
+    // It stays awake while it is not known which rule gives its sleep.
+    const doubt = matches.find((match) => match.problem !== undefined && givesSleep(match.rule))?.problem;
+    terms.sleep = doubt ? { problem: doubt } : (sleep ?? (mustBeWoken(metadata, settings) ? {} : undefined));
   }
 
   if (protection !== undefined) {
@@ -91,35 +92,20 @@ export function ownershipOf(metadata: Identified, settings: Settings, about: Abo
   return { type: 'foreign', terms, reason: `${name} has not opted in. ${advice}` };
 }
 
-/** It stays awake while it is not known which rule gives its sleep. */
-function sleepOf(
-  metadata: Identified,
-  settings: Settings,
-  matches: readonly Match[],
-  isManaged: boolean,
-): SleepTerms | undefined {
-  const problem = matches.find((match) => match.problem !== undefined && givesSleep(match.rule))?.problem;
-  return problem === undefined ? sleepTermsOf(metadata, settings, certainRules(matches), isManaged) : { problem };
-}
-
 /** One that this release put to sleep keeps its workflow until it is awake. Another release's is left to that one. */
 function mustBeWoken(metadata: Identified, settings: Settings): boolean {
   const state = readField(metadata, 'sleepState');
   return state !== undefined && (state.cluster ?? settings.cluster) === settings.cluster;
 }
 
-function certainRules(matches: readonly Match[]): Rule[] {
-  return matches.flatMap(({ rule, problem }) => (problem === undefined ? rule : []));
-}
-
 function termsOf(metadata: Identified, settings: Settings, about: About, rules: readonly Rule[]): Terms {
   const { kind = NAMESPACE_KIND } = about;
-  const defaults = defaultTerms(settings);
+  const { defaults } = settings;
   const own = ownKeysOf(metadata, kind);
   // A copy of the start counts too: it can only make the deadline later.
   const start = readStart(metadata, settings.startAnnotation);
   const lifetime = rules.find(hasLifetime);
-  const maxLifetime = settingOf(rules, 'maxLifetime') ?? defaults.maxLifetime;
+  const maxLifetime = settingOf(rules, 'maxLifetime') ?? settings.maxLifetime;
   const timeoutWithIdle = lifetime?.timeout ?? maxLifetime ?? Infinity;
   const timeout = lifetime ? timeoutWithIdle : defaults.timeout;
   const standIn =
@@ -142,11 +128,11 @@ function termsOf(metadata: Identified, settings: Settings, about: About, rules: 
     expiry,
     grace: settingOf(rules, 'grace') ?? defaults.grace,
     failureGrace: settingOf(rules, 'failureGrace'),
-    overdueGrace: settingOf(rules, 'overdueGrace') ?? defaults.overdueGrace,
+    overdueGrace: settingOf(rules, 'overdueGrace') ?? defaults.overdueGrace ?? undefined,
     ruleGrace: ruleLifetime === Infinity ? undefined : Math.min(ruleLifetime, RULE_OVERDUE_GRACE),
     countsFromMatch: (ruleLifetime < Infinity && lifetime?.when !== null) || undefined,
     maxLifetime,
-    warnBefore: mergeNotify(notifying.map(({ notify }) => notify)).before ?? defaults.warnBefore,
+    warnBefore: mergeNotify(notifying.map(({ notify }) => notify)).before ?? settings.notify.before ?? undefined,
     notifyRules: notifying.length > 0 ? notifying.map(({ name }) => name) : undefined,
     deleteDuring: timing?.deleteDuring
       ? parseHours(timing.deleteDuring, holidaysOf(timing, rules, settings))

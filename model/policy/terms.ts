@@ -1,8 +1,6 @@
-// Workflows import this file, so it must not lead to the rules and their JMESPath library.
 import type { Propagation } from '../kubernetes/objects.js';
 import type { Schedule } from '../values/hours.js';
 import type { Expiry } from './dialects.js';
-import type { Settings } from './settings.js';
 
 interface Environment {
   /** From a rule. The namespace's own timeout switches it off. */
@@ -69,16 +67,4 @@ export interface Terms {
   problem?: string;
   /** One sentence for each key that is ignored. */
   warnings: string[];
-}
-
-export function defaultTerms({ defaults, maxLifetime, notify }: Settings): Terms {
-  return {
-    timeout: defaults.timeout,
-    grace: defaults.grace,
-    overdueGrace: defaults.overdueGrace ?? undefined,
-    maxLifetime,
-    warnBefore: notify.before ?? undefined,
-    propagation: 'Background',
-    warnings: [],
-  };
 }
