@@ -1,12 +1,12 @@
 // `import janitor` prints the chart's values that do what a kube-janitor does. It reads no cluster.
 import { Document, isMap, isNode, isScalar, visit } from 'yaml';
-import { type Imported, importJanitor } from '../../model/policy/janitor-import.js';
 import { InvalidInput, named, tryParse } from '../../model/values/invalid.js';
 import { parseLabelKey } from '../../model/values/names.js';
 import { printable } from '../../model/values/text.js';
 import { WEBHOOK_URL } from '../../worker/settings/formats.js';
 import { type JanitorFlags, NO_COUNTERPART } from './janitor-flags.js';
 import { readJanitorRules } from './janitor-rules.js';
+import { type Imported, importJanitor } from './janitor-values.js';
 
 export function janitorSettings(flags: JanitorFlags, env: NodeJS.ProcessEnv = process.env): string {
   const { rules, remarks } = flags.rulesFile ? readJanitorRules(flags.rulesFile) : { rules: [], remarks: [] };

@@ -1,6 +1,5 @@
 // Reads kube-janitor's rules file.
 import { z } from 'zod';
-import { type JanitorRule, parseJanitorTtl } from '../../model/policy/janitor-import.js';
 import { InvalidInput } from '../../model/values/invalid.js';
 import { quote } from '../../model/values/text.js';
 import { one } from '../../worker/settings/fields.js';
@@ -8,6 +7,7 @@ import { readSettingsText } from '../../worker/settings/file.js';
 import { JMESPATH } from '../../worker/settings/formats.js';
 import { problemOf } from '../../worker/settings/source.js';
 import { parseYaml } from '../../worker/settings/yaml.js';
+import { type JanitorRule, parseJanitorTtl } from './janitor-values.js';
 
 function parseId(text: string): string {
   if (text === '') throw new InvalidInput('is empty.');

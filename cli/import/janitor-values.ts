@@ -1,10 +1,10 @@
 // Turns kube-janitor's options into the chart's values. Where they cannot do the same they delete less, and a comment says so.
-import { formatDuration, parseDuration, SECOND } from '../values/duration.js';
-import { InvalidInput, InvalidValue, tryParse } from '../values/invalid.js';
-import { isName, slug } from '../values/names.js';
-import { quote } from '../values/text.js';
-import { BUILT_IN_KINDS } from './built-in-kinds.js';
-import { ONLY_BY_NAME, parseKind } from './kinds.js';
+import { formatDuration, parseDuration, SECOND } from '../../model/values/duration.js';
+import { InvalidInput, InvalidValue, tryParse } from '../../model/values/invalid.js';
+import { isName, slug } from '../../model/values/names.js';
+import { quote } from '../../model/values/text.js';
+import { BUILT_IN_KINDS } from '../../model/policy/built-in-kinds.js';
+import { ONLY_BY_NAME, parseKind } from '../../model/policy/kinds.js';
 
 export interface JanitorRule {
   id: string;
