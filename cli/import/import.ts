@@ -11,30 +11,11 @@ import { type Imported, importJanitor } from './janitor-values.js';
 export function janitorSettings(flags: JanitorFlags, env: NodeJS.ProcessEnv = process.env): string {
   const { rules, remarks } = flags.rulesFile ? readJanitorRules(flags.rulesFile) : { rules: [], remarks: [] };
   const annotation = flags.deploymentTimeAnnotation;
-  const url = env.WEBHOOK_URL;
-  const imported = importJanitor({
-    includeResources: flags.includeResources.split(','),
-    includeNamespaces: flags.includeNamespaces.split(','),
-    excludeResources: exclusions(flags.excludeResources),
-    excludeNamespaces: exclusions(flags.excludeNamespaces),
-    includeClusterResources: flags.includeClusterResources ?? false,
-    rules,
-    deploymentTimeAnnotation: annotation
-      ? named('--deployment-time-annotation', () => parseLabelKey(annotation))
-      : undefined,
-    deleteNotification: flags.deleteNotification,
-    webhookUrl: url ? parseWebhookUrl(url) : undefined,
-    waitAfterDelete: flags.waitAfterDelete,
-    dryRun: flags.dryRun ?? false,
-  });
+  if (annotation) named('--deployment-time-annotation', () => parseLabelKey(annotation));
+  const imported = importJanitor(flags, rules, env.WEBHOOK_URL ? parseWebhookUrl(env.WEBHOOK_URL) : undefined);
   const ignored = NO_COUNTERPART.filter(({ option }) => option.attributeName() in flags);
   const unmatched = ignored.map(({ option, why }) => `${option.long} has no counterpart: ${why}`);
   return toYaml(imported, [...unmatched, ...remarks]);
-}
-
-/** Only exclusions are trimmed. That can only keep more, while trimming an inclusion could delete more. */
-function exclusions(text: string): string[] {
-  return text.split(',').flatMap((name) => name.trim() || []);
 }
 
 function parseWebhookUrl(text: string): string {

@@ -1,25 +1,26 @@
 // Reads kube-janitor's rules file.
 import { z } from 'zod';
-import { InvalidInput } from '../../model/values/invalid.js';
+import { InvalidValue } from '../../model/values/invalid.js';
 import { quote } from '../../model/values/text.js';
 import { one } from '../../worker/settings/fields.js';
 import { readSettingsText } from '../../worker/settings/file.js';
 import { JMESPATH } from '../../worker/settings/formats.js';
 import { problemOf } from '../../worker/settings/source.js';
 import { parseYaml } from '../../worker/settings/yaml.js';
-import { type JanitorRule, parseJanitorTtl } from './janitor-values.js';
 
-function parseId(text: string): string {
-  if (text === '') throw new InvalidInput('is empty.');
-  return text;
+function parseTtl(text: string): string {
+  if (/^\d+[smhdw]$/.test(text) || text.toLowerCase() === 'forever') return text;
+  throw new InvalidValue(text, 'is not forever, or a whole number and one of s, m, h, d and w.');
 }
 
 const RULE = z.looseObject({
-  id: one({ parse: parseId, chart: {} }),
+  id: z.string({ error: 'must be one plain value.' }).trim().min(1, 'is empty.'),
   resources: z.union([z.array(z.string()), z.string()], { error: 'must be a list of plurals.' }),
   jmespath: one(JMESPATH),
-  ttl: one({ parse: parseJanitorTtl, chart: {} }),
+  ttl: one({ parse: parseTtl, chart: {} }),
 });
+
+export type JanitorRule = z.infer<typeof RULE>;
 
 const FILE = z.object({ rules: z.array(RULE) });
 

@@ -1,32 +1,12 @@
 // Turns kube-janitor's options into the chart's values. Where they cannot do the same they delete less, and a comment says so.
 import { formatDuration, parseDuration, SECOND } from '../../model/values/duration.js';
-import { InvalidInput, InvalidValue, tryParse } from '../../model/values/invalid.js';
+import { InvalidInput, tryParse } from '../../model/values/invalid.js';
 import { isName, slug } from '../../model/values/names.js';
 import { quote } from '../../model/values/text.js';
 import { BUILT_IN_KINDS } from '../../model/policy/built-in-kinds.js';
 import { ONLY_BY_NAME, parseKind } from '../../model/policy/kinds.js';
-
-export interface JanitorRule {
-  id: string;
-  resources: string[] | string;
-  jmespath: string;
-  ttl: string;
-}
-
-export interface JanitorOptions {
-  includeResources: string[];
-  excludeResources: string[];
-  includeNamespaces: string[];
-  excludeNamespaces: string[];
-  includeClusterResources: boolean;
-  rules: JanitorRule[];
-  deploymentTimeAnnotation?: string;
-  /** In seconds, as is `waitAfterDelete`. */
-  deleteNotification?: number;
-  webhookUrl?: string;
-  waitAfterDelete?: number;
-  dryRun: boolean;
-}
+import type { JanitorFlags } from './janitor-flags.js';
+import type { JanitorRule } from './janitor-rules.js';
 
 export interface Imported {
   /** As the chart's values file has them. */
@@ -53,17 +33,12 @@ const ABOUT_OTHER_KINDS = [
   '`curfew plan`, with your own kubeconfig, lists the annotations that would be ignored. Add their kinds here.',
 ];
 
-export function parseJanitorTtl(text: string): string {
-  if (/^\d+[smhdw]$/.test(text) || text.toLowerCase() === 'forever') return text;
-  throw new InvalidValue(text, 'is not forever, or a whole number and one of s, m, h, d and w.');
-}
-
-export function importJanitor(options: JanitorOptions): Imported {
+export function importJanitor(flags: JanitorFlags, given: JanitorRule[], webhookUrl?: string): Imported {
   const comments: Imported['comments'] = [];
   const comment: Comment = (text, ...about) =>
     comments.push({ about: about.length > 0 ? ['settings', ...about] : [], text });
-  const scope = new KindScope(options, comment);
-  const rules = importRules(options.rules, scope, comment);
+  const scope = new KindScope(flags, given, comment);
+  const rules = importRules(given, scope, comment);
 
   // Top-level kinds have no condition that would keep out a custom kind which turns out to be cluster-wide.
   const unsure = scope.included.filter((plural) => scope.mayBeOutside(plural));
@@ -85,10 +60,10 @@ export function importJanitor(options: JanitorOptions): Imported {
   const settings = {
     dialects: ['janitor'],
     kinds: scope.has('namespaces') ? kinds.filter((kind) => kind !== 'namespaces') : [...kinds, '!namespaces'],
-    ...importNamespaces(options, comment),
-    startAnnotation: options.deploymentTimeAnnotation,
+    ...importNamespaces(flags, comment),
+    startAnnotation: flags.deploymentTimeAnnotation || undefined,
     breaker: 10,
-    ...importPace(options, comment),
+    ...importPace(flags, webhookUrl, comment),
     rules: rules.length > 0 ? rules : undefined,
   };
   return { values: { settings, rbac }, comments };
@@ -103,16 +78,17 @@ class KindScope {
   private readonly beyondStar: string[];
 
   constructor(
-    options: JanitorOptions,
+    { includeClusterResources = false, ...flags }: JanitorFlags,
+    rules: JanitorRule[],
     private readonly comment: Comment,
   ) {
-    const { includeResources, excludeResources, includeClusterResources, rules } = options;
+    const includeResources = flags.includeResources.split(',');
     const named = includeResources.filter((name) => name !== 'all');
     this.isClusterWide = includeClusterResources;
     const isAll = includeResources.includes('all');
     this.included = isAll ? reachOf(rules) : this.plurals(named, '--include-resources');
     if (isAll && !this.included.includes('*')) for (const text of ABOUT_OTHER_KINDS) comment(text, 'kinds');
-    this.excluded = this.plurals(excludeResources, '--exclude-resources');
+    this.excluded = this.plurals(exclusions(flags.excludeResources), '--exclude-resources');
     const builtIn = [...BUILT_IN_KINDS].flatMap(([plural, { namespaced }]) => (namespaced ? [] : plural));
     const custom = rules
       .flatMap(({ resources }) => resources)
@@ -154,8 +130,8 @@ class KindScope {
       [...new Set(list)].filter((each) => this.has(each)).map(inAnyGroup);
     if (!plurals.includes('*')) return inScope(plurals);
     if (!this.included.includes('*')) return inScope(this.included);
-    const exclusions = this.excluded.filter((plural) => !ONLY_BY_NAME.includes(plural) && plural !== 'namespaces');
-    return ['*', ...exclusions.map((plural) => `!${inAnyGroup(plural)}`), ...inScope(this.beyondStar)];
+    const left = this.excluded.filter((plural) => !ONLY_BY_NAME.includes(plural) && plural !== 'namespaces');
+    return ['*', ...left.map((plural) => `!${inAnyGroup(plural)}`), ...inScope(this.beyondStar)];
   }
 }
 
@@ -165,6 +141,11 @@ function reachOf(rules: readonly JanitorRule[]): string[] {
   if (rules.some((rule) => rule.resources.includes('*') && deletes(rule))) return ['*'];
   const named = rules.flatMap(({ resources }) => (typeof resources === 'string' ? [] : resources));
   return [...new Set(['namespaces', ...named.filter(isPlural)])];
+}
+
+/** Only exclusions are trimmed. That can only keep more, while trimming an inclusion could delete more. */
+function exclusions(text: string): string[] {
+  return text.split(',').flatMap((name) => name.trim() || []);
 }
 
 function needsHook(jmespath: string): boolean {
@@ -238,7 +219,8 @@ function freeName(wanted: string, rules: readonly ImportedRule[]): string {
   return name;
 }
 
-function importNamespaces({ includeNamespaces, excludeNamespaces }: JanitorOptions, comment: Comment): object {
+function importNamespaces(flags: JanitorFlags, comment: Comment): object {
+  const includeNamespaces = flags.includeNamespaces.split(',');
   const names = (given: string[], flag: string): string[] => {
     for (const name of given.filter((each) => !isName(each))) {
       comment(`${flag}: ${quote(name)} is left out. kube-janitor takes only exact names, so it matched nothing.`);
@@ -248,7 +230,7 @@ function importNamespaces({ includeNamespaces, excludeNamespaces }: JanitorOptio
   const only = includeNamespaces.includes('all') ? undefined : names(includeNamespaces, '--include-namespaces');
   // An empty `only` would mean every namespace.
   if (only?.length === 0) throw new InvalidInput('--include-namespaces names no namespace. Give exact names, or all.');
-  const protect = names(excludeNamespaces, '--exclude-namespaces');
+  const protect = names(exclusions(flags.excludeNamespaces), '--exclude-namespaces');
   const reachesDefault = (only?.includes('default') ?? true) && !protect.includes('default');
   comment('curfew also protects kube-*, openshift, openshift-* and the namespace that it runs in.', 'protect');
   if (only) comment('Every other namespace is protected, also from `curfew up`.', 'only');
@@ -256,8 +238,8 @@ function importNamespaces({ includeNamespaces, excludeNamespaces }: JanitorOptio
   return { only, protect, allow: reachesDefault ? ['default'] : undefined };
 }
 
-function importPace(options: JanitorOptions, comment: Comment): object {
-  const { deleteNotification, webhookUrl: url, waitAfterDelete, dryRun } = options;
+function importPace(flags: JanitorFlags, url: string | undefined, comment: Comment): object {
+  const { deleteNotification, waitAfterDelete, dryRun } = flags;
   const before = deleteNotification === undefined ? undefined : formatDuration(Math.round(deleteNotification * SECOND));
   if (url) comment("curfew posts a body of its own. If the URL is secret, move it to the chart's notifyUrl.", 'notify');
   if (waitAfterDelete) comment('This limits each worker.', 'deletesPerSecond');
