@@ -1,7 +1,6 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { AUDIT_POLICY } from './audit-policy.js';
 import { CONTROLLERS } from './controllers.js';
 import { writeKubeconfig } from './kubeconfig.js';
 import { answers, freePort, LOOPBACK } from './loopback.js';
@@ -14,8 +13,8 @@ const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-l
 
 interface ControlPlaneOptions {
   dataDir: string;
-  /** Whether the API server records requests in `auditLog`. */
-  auditLog?: boolean;
+  /** More flags for the API server, by name. */
+  apiServerFlags?: object;
   extraControllers?: string[];
   onCrash?: ServerSpec['onCrash'];
 }
@@ -31,7 +30,7 @@ export interface ControlPlane {
   /** For the user `curfew`, an admin too, so that the audit log tells the worker's requests from all others. */
   workerKubeconfig: string;
   workerToken: string;
-  auditLog: string;
+
   etcdUrl: string;
   etcd: Server;
   apiServer: Server;
@@ -51,10 +50,6 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
   const server = `https://${LOOPBACK}:${apiPort}`;
   const kubeconfigFor = (token: string, path: string) => writeKubeconfig(inData(path), { server, caFile, token });
   const asAdmin = () => ({ ca: readFileSync(caFile), headers: { authorization: `Bearer ${tokens.admin}` } });
-
-  const auditLog = inData('audit.log');
-  const auditPolicy = inData('audit-policy.json');
-  if (options.auditLog) writeFileSync(auditPolicy, JSON.stringify(AUDIT_POLICY));
 
   const define = (name: keyof typeof programs, flags: object, isReady: ServerSpec['isReady'], env = {}) =>
     new Server({
@@ -102,12 +97,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
       // Streamed lists need a newer etcd. Later versions let a container have its own restart policy by default.
       'feature-gates': 'WatchList=false,ContainerRestartRules=true',
       'shutdown-watch-termination-grace-period': '1s',
-      ...(options.auditLog && {
-        'audit-policy-file': auditPolicy,
-        'audit-log-path': auditLog,
-        // In megabytes: a rotation would hide entries from whoever follows the file.
-        'audit-log-maxsize': 100_000,
-      }),
+      ...options.apiServerFlags,
     },
     async () => {
       for (const path of ['readyz', ...SYSTEM_NAMESPACES.map((name) => `api/v1/namespaces/${name}`)]) {
@@ -149,7 +139,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     await stop();
     throw error;
   }
-  return { server, caFile, keyFile, ...access, auditLog, etcdUrl, etcd, apiServer, controllerManager, stop };
+  return { server, caFile, keyFile, ...access, etcdUrl, etcd, apiServer, controllerManager, stop };
 }
 
 /** Made anew for each control plane, since the certificate that the API server adds here lasts only a year. */

@@ -29,11 +29,6 @@ export async function findPrograms<Name extends ProgramName>(
   return paths;
 }
 
-/** The path of any program that conda-forge has: `findCondaProgram('helm', 'kubernetes-helm')`. */
-export async function findCondaProgram(program: string, spec: string, { env = process.env } = {}): Promise<string> {
-  return findOnPath(program, env) ?? installOnce(condaSource(program, spec, env, `Put ${program} on PATH.`));
-}
-
 /** The ways to get a program, best first. conda-forge lacks some platforms, and only asking it tells which. */
 function chooseSources(name: ProgramName, env: NodeJS.ProcessEnv, platform: Platform): ProgramSource[] {
   const { version, condaPackage, linuxOnly } = PROGRAMS[name];

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { answers, freePort, LOOPBACK } from './loopback.js';
 import { findPrograms } from './programs.js';
@@ -8,9 +8,8 @@ export interface TemporalServerOptions {
   dataDir: string;
   /** Default: a free one. */
   port?: number;
+  /** Without it, there is no Web UI. */
   uiPort?: number;
-  /** Serves the Web UI on a free port. Without this or `uiPort`, there is none. */
-  ui?: boolean;
   /** Extra `--dynamic-config-value`s, such as `{ 'limit.historyCount.suggestContinueAsNew': 50 }`. */
   dynamicConfig?: Record<string, unknown>;
   onCrash?: ServerSpec['onCrash'];
@@ -22,8 +21,6 @@ export interface Temporal extends Server {
   uiUrl: string | undefined;
   /** The path of Temporal's own CLI. */
   program: string;
-  /** Kills it, deletes its database and starts it again. */
-  wipe(): Promise<void>;
 }
 
 /** Starts a real Temporal server on loopback, with the namespace `default` and a SQLite file in `dataDir`. */
@@ -33,7 +30,7 @@ export async function startTemporal(options: TemporalServerOptions): Promise<Tem
   const database = resolve(options.dataDir, 'temporal.db');
   const port = options.port ?? (await freePort());
   const httpPort = await freePort();
-  const uiPort = options.uiPort ?? (options.ui ? await freePort() : undefined);
+  const { uiPort } = options;
   const uiUrl = uiPort === undefined ? undefined : `http://${LOOPBACK}:${uiPort}`;
   const dynamicConfig = {
     'frontend.enableServerVersionCheck': false,
@@ -69,10 +66,5 @@ export async function startTemporal(options: TemporalServerOptions): Promise<Tem
   });
   await server.start();
 
-  async function wipe(): Promise<void> {
-    await server.kill();
-    for (const suffix of ['', '-wal', '-shm']) rmSync(database + suffix, { force: true });
-    await server.start();
-  }
-  return Object.assign(server, { address: `${LOOPBACK}:${port}`, uiUrl, program, wipe });
+  return Object.assign(server, { address: `${LOOPBACK}:${port}`, uiUrl, program });
 }

@@ -6,9 +6,9 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { parseAllDocuments } from 'yaml';
 import type { ControlPlane } from '../../sandbox/control-plane.js';
-import { findCondaProgram } from '../../sandbox/programs.js';
 import { kubeClient } from '../support/kube.js';
 import { podSpec } from '../support/objects.js';
+import { findCondaProgram } from '../support/servers.js';
 import { until } from '../support/wait.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));

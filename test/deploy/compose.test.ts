@@ -2,9 +2,9 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { findCondaProgram } from '../../sandbox/programs.js';
 import { startTemporal } from '../../sandbox/temporal.js';
 import { loadSettings } from '../../worker/settings/load.js';
+import { findCondaProgram } from '../support/servers.js';
 import { ROOT, run } from './chart.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'curfew-compose-'));

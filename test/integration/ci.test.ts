@@ -2,13 +2,13 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { slug, withNamespace } from '../../client/index.js';
-import { findCondaProgram } from '../../sandbox/programs.js';
 import { accountWith } from '../support/account.js';
 import { launch, launchCli, MAIN } from '../support/cli.js';
 import { startDeadEnd } from '../support/dead-end.js';
 import { type StandIn, startStandIn } from '../support/forges.js';
 import { deadlineOf, type Objects, objectsOf, podSpec, untilTime } from '../support/objects.js';
 import { gitlabJobs, readRecipe, recipePath, recipeSettings, repository, stepsOf } from '../support/recipes.js';
+import { findCondaProgram } from '../support/servers.js';
 import { type Stack, startStack, type TestWorker } from '../support/stack.js';
 import { until } from '../support/wait.js';
 

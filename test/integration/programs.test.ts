@@ -9,7 +9,8 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { create } from 'tar';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
-import { findCondaProgram, findPrograms, PROGRAM_NAMES, type ProgramName } from '../../sandbox/programs.js';
+import { findPrograms, PROGRAM_NAMES, type ProgramName } from '../../sandbox/programs.js';
+import { findCondaProgram } from '../support/servers.js';
 import { until } from '../support/wait.js';
 
 const platform = { os: 'linux', arch: 'x64' } as const;

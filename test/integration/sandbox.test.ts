@@ -7,12 +7,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { type ControlPlane, startControlPlane } from '../../sandbox/control-plane.js';
 import { startTemporal } from '../../sandbox/temporal.js';
 import { readAudit } from '../support/audit.js';
 import { type KubeClient, kubeClient } from '../support/kube.js';
 import { isRunning } from '../support/processes.js';
 import { type Proxy, startProxy } from '../support/proxy.js';
+import { startAuditedPlane, startWipeableTemporal } from '../support/servers.js';
 import { eventually, until } from '../support/wait.js';
 
 const NAMESPACES = '/api/v1/namespaces';
@@ -20,12 +20,12 @@ const root = mkdtempSync(join(tmpdir(), 'curfew-sandbox-'));
 afterAll(() => rmSync(root, { recursive: true }));
 
 describe('the control plane', () => {
-  let plane: ControlPlane;
+  let plane: Awaited<ReturnType<typeof startAuditedPlane>>;
   let kube: KubeClient;
   let proxy: Proxy;
 
   beforeAll(async () => {
-    plane = await startControlPlane({ dataDir: join(root, 'kubernetes'), auditLog: true });
+    plane = await startAuditedPlane({ dataDir: join(root, 'kubernetes') });
     kube = kubeClient(plane);
     proxy = await startProxy(plane);
   });
@@ -158,7 +158,7 @@ describe('the control plane', () => {
 
 describe('Temporal', () => {
   test('keeps its workflows through a crash, and loses them in a wipe', async () => {
-    const temporal = await startTemporal({ dataDir: join(root, 'temporal') });
+    const temporal = await startWipeableTemporal({ dataDir: join(root, 'temporal') });
     onTestFinished(() => temporal.stop());
     const workflow = (...args: string[]) =>
       promisify(execFile)(temporal.program, ['workflow', ...args, '-w', 'kept', '--address', temporal.address], {

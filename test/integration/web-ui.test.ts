@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { freePort } from '../../sandbox/loopback.js';
 import { openWebUi, type WebUi } from '../support/browser.js';
 import { startCodecServer } from '../support/codec-server.js';
 import { deadlineOf, DRIVER, EPHEMERAL, type Objects, objectsOf } from '../support/objects.js';
@@ -17,7 +18,8 @@ const rules = [
 let stack: Stack, cluster: Objects, ui: WebUi, workflows: string;
 
 beforeAll(async () => {
-  [stack, ui] = await Promise.all([startStack({ temporal: { ui: true } }), openWebUi()]);
+  const temporal = { uiPort: await freePort() };
+  [stack, ui] = await Promise.all([startStack({ temporal }), openWebUi()]);
   cluster = objectsOf(stack);
   workflows = `${stack.temporal.uiUrl}/namespaces/default/workflows`;
   await Promise.all([stack.startWorker({ settings: { rules } }), ui.visit(workflows)]);

@@ -2,9 +2,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { answers, freePort, LOOPBACK } from '../../sandbox/loopback.js';
-import { findCondaProgram } from '../../sandbox/programs.js';
 import { Server } from '../../sandbox/server.js';
 import { launch } from './cli.js';
+import { findCondaProgram } from './servers.js';
 import { until } from './wait.js';
 
 const [USER, PASSWORD] = ['ana', 'only-for-this-test'];

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { spawnChild } from '../../sandbox/child.js';
 import { freePort } from '../../sandbox/loopback.js';
-import { findCondaProgram } from '../../sandbox/programs.js';
+import { findCondaProgram } from './servers.js';
 import { until } from './wait.js';
 
 export type Prometheus = Awaited<ReturnType<typeof startPrometheus>>;

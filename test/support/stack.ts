@@ -5,12 +5,12 @@ import { Client, Connection } from '@temporalio/client';
 import { connect } from '../../client/index.js';
 import { spawnChild } from '../../sandbox/child.js';
 import { installClusterResources } from '../../sandbox/cluster-resources.js';
-import { startControlPlane } from '../../sandbox/control-plane.js';
-import { startTemporal, type TemporalServerOptions } from '../../sandbox/temporal.js';
+import type { TemporalServerOptions } from '../../sandbox/temporal.js';
 import { readAudit } from './audit.js';
 import { isolatedEnv, launch, launchCli, MAIN } from './cli.js';
 import { kubeClient } from './kube.js';
 import { startProxy } from './proxy.js';
+import { startAuditedPlane, startWipeableTemporal } from './servers.js';
 import { until } from './wait.js';
 
 export interface WorkerOptions {
@@ -56,8 +56,8 @@ export async function startStack(options: StackOptions = {}) {
   const { productionLimits = true } = options;
   const dynamicConfig = { ...(productionLimits && PRODUCTION_LIMITS), ...options.temporal?.dynamicConfig };
   const [plane, temporal] = await Promise.all([
-    startControlPlane({ dataDir: join(dir, 'cluster'), auditLog: true, extraControllers: options.extraControllers }),
-    startTemporal({ dataDir: join(dir, 'temporal'), ...options.temporal, dynamicConfig }),
+    startAuditedPlane({ dataDir: join(dir, 'cluster'), extraControllers: options.extraControllers }),
+    startWipeableTemporal({ dataDir: join(dir, 'temporal'), ...options.temporal, dynamicConfig }),
   ]);
   if (options.clusterResources) await installClusterResources(plane.kubeconfig);
   const proxy = options.proxy ? await startProxy(plane) : undefined;
