@@ -79,7 +79,7 @@ export async function createWorker(
     // A dead worker's workflows move to another after this long. Queries wait as long, and a client's give up after 4 s.
     stickyQueueScheduleToStartTimeout: '2s',
     // Each takes about 140 KB, and most only wait. The others are replayed from their short histories when they wake.
-    maxCachedWorkflows: 250,
+    maxCachedWorkflows: 150,
     // Few enough that each task ends well inside its timeout when many deadlines fall together.
     maxConcurrentWorkflowTaskExecutions: 40,
     // By default one poller serves the shared queue, which has four partitions on a production server.
