@@ -112,6 +112,11 @@ export class KubeClient {
     return new KubeClient(this.transport, signal);
   }
 
+  /** The same, for a request that must not be cut short. */
+  unstoppable(): KubeClient {
+    return this.until(new AbortController().signal);
+  }
+
   close(): void {
     this.transport.close();
   }

@@ -79,7 +79,11 @@ async function reconcile(dependencies: Dependencies, task: LifecycleTask, lease?
     const recorded = (fromWatch && dueAsCached(reconciling, fromWatch)) ?? (await readAndRecord(reconciling));
     const done = recorded === 'conflict' ? recorded : await act(reconciling, recorded);
     if (done === 'conflict') continue;
-    if (typeof done === 'function') return () => report(reconciling, done());
+    if (typeof done === 'function') {
+      // Its Event must be recorded also if the worker has begun to stop by then.
+      const kube = dependencies.kube.unstoppable();
+      return () => report({ ...reconciling, dependencies: { ...dependencies, kube } }, done());
+    }
     // A fingerprint must be made now, or it could show endings of drivers that the decision has not seen.
     const result = await report(reconciling, thorough && isStuckTerminating(done) ? await explain(target, done) : done);
     return async () => result;

@@ -153,7 +153,7 @@ async function deletePods(
     return { ...result, report: { ...result.report, paused: paused || undefined } };
   };
   // An aborted DELETE may still take effect, so an interruption lets those that were sent finish.
-  const deleter = new Deleter({ ...dependencies, kube: kube.until(new AbortController().signal) });
+  const deleter = new Deleter({ ...dependencies, kube: kube.unstoppable() });
   const audit = { kind: 'reaper', cause, reason, owner: readField(namespace, 'owner') } as const;
   let hasBegun = false;
 

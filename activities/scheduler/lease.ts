@@ -28,7 +28,7 @@ export class LeaseDenied extends Error {
 
 /** An activity's right to delete. */
 export class Lease {
-  /** When the deadline had come in the cluster, by `performance.now()`. No read of it from before then counts. */
+  /** When the deadline had come, by `performance.now()`. No read from before then counts. */
   readonly dueSince = performance.now();
   /** When Temporal handed this attempt to the worker, once a confirmation has shown that. */
   startedAt?: number;
@@ -43,14 +43,11 @@ export class Lease {
     private readonly lastCallAt?: number,
     /** The deadline that it has waited for. Its checks say nothing of a request that came in time for a later one. */
     readonly deadline = -Infinity,
-    /** When Temporal's clock has certainly reached that deadline, by `performance.now()`. */
-    private readonly notBefore = 0,
   ) {}
 
   /** Throws LeaseDenied unless the workflow had no request waiting a moment ago. */
   async confirm(): Promise<void> {
     if (performance.now() < this.confirmedAt + TERM) return;
-    while (performance.now() < this.notBefore) await delay(this.notBefore - performance.now());
     const { describeWorkflow, observer } = this.dependencies;
     const { workflowExecution: { workflowId = '', runId } = {}, activityId, attempt } = this.attempt;
     const workflow = await describeWorkflow(workflowId, runId).catch((error: unknown) => {

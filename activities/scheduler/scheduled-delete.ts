@@ -15,8 +15,6 @@ const CONCURRENCY = { fresh: 16, open: 64 };
 export const SLOW_ATTEMPT = 600;
 /** On a cluster that is slow for long, statuses must not stand still. */
 const LONGEST_HOLD = 30 * SECOND;
-/** Temporal's clock is known only roughly. An attempt may begin this far ahead of it, and its lease waits for the rest. */
-const HEAD_START = 50;
 /** A delete that is this late was queued behind others. */
 const QUEUED_LATENESS = 250;
 
@@ -103,8 +101,7 @@ export class DeleteScheduler {
       if (entry.superseded.signal.aborted) return undefined;
       entry.isDue = true;
       if (context.info.attempt > 1 && this.temporalClock.now() > at + SECOND) this.tookOverAt = performance.now();
-      const notBefore = performance.now() + at - this.temporalClock.now();
-      const lease = new Lease(dependencies, context.info, lastCallAt, at, notBefore);
+      const lease = new Lease(dependencies, context.info, lastCallAt, at);
       const finish = await untilLeased(async () => {
         const release = await limit.acquire(signal);
         // Only a delete is taken over if it is silent.
@@ -119,7 +116,7 @@ export class DeleteScheduler {
       const holdEnd = performance.now() + LONGEST_HOLD;
       const isBusy = (): boolean =>
         limit.hasWaiting || this.isBehind || this.isTakingOver || this.wereOthersBehind(QUEUED_LATENESS);
-      await pacer.admit(workflowId, () => isBusy() && performance.now() < holdEnd);
+      await pacer.admit(workflowId, () => isBusy() && !signal.aborted && performance.now() < holdEnd);
       return await finish();
     } finally {
       if (this.scheduled.get(workflowId) === entry) this.scheduled.delete(workflowId);
@@ -137,7 +134,8 @@ export class DeleteScheduler {
   }
 
   private async sleepUntil(at: number, { clock }: Dependencies, signal: AbortSignal): Promise<void> {
-    const left = (): number => at - Math.min(this.temporalClock.now() + HEAD_START, clock.now());
+    // Not even a read may begin sooner: the cluster's time is an estimate, which a fast clock here can make early.
+    const left = (): number => at - Math.min(this.temporalClock.now(), clock.now());
     while (left() > 0 && !signal.aborted) {
       // In steps, since what is known of Temporal's clock improves meanwhile.
       await quietDelay(Math.ceil(left() > SECOND ? left() / 2 : left()), signal);
