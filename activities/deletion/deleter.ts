@@ -15,7 +15,7 @@ export interface DeleteOrder extends Pick<Deletion, 'kind' | 'cause' | 'reason' 
   /** As it was read. Its UID and resourceVersion are the preconditions. */
   object: Metadata;
   propagation?: Propagation;
-  /** The caller's last check, such as a lease. It runs just before the DELETE, and throws to prevent it. */
+  /** The caller's last check, such as a lease. It runs once the DELETE has its turn, and throws to prevent it. */
   confirm?: () => Promise<unknown>;
 }
 
@@ -58,8 +58,12 @@ export class Deleter {
 
   /** Checks the pause and the throttle, as before a DELETE. Undefined means that the caller may go ahead. */
   async admit(confirm?: DeleteOrder['confirm']): Promise<Deferred | undefined> {
-    const pause = await this.pause();
-    return pause ? { type: 'paused', ...pause } : this.takeTurn(confirm);
+    const whilePaused = async (): Promise<Deferred | undefined> => {
+      const pause = await this.pause();
+      return pause && { type: 'paused', ...pause };
+    };
+    // The caller's check can take seconds, so the pause is checked after it too.
+    return (await whilePaused()) ?? (await this.takeTurn(confirm)) ?? whilePaused();
   }
 
   /** Deletes now, or says when to come back. Throws a KubeError if the API server refuses or does not answer. */
