@@ -126,12 +126,18 @@ function withReason(text: string, reason: string | undefined): string {
   return reason ? `${text}: ${reason}` : text;
 }
 
+/** A request to keep could otherwise shorten: it ends an `expired-at`, and a later time may fall sooner in the hours. */
+function noSoonerThan(at: number | undefined, record: LifecycleRecord): LifecycleRecord {
+  return at !== undefined && record.deadline.at < at ? record.keptUntil(at) : record;
+}
+
 function extend(record: LifecycleRecord, request: Of<'extend'>, when: Circumstances): Effect {
   const { spec, fields, problems } = record;
   // Overwriting a value that does not parse would lose a time that may be later than the new one.
   if (KEY.keepUntil in problems)
     return refuse(`${problems[KEY.keepUntil]} Correct it first; nothing is deleted until then.`);
-  const current = record.isBlocked ? fields.keepUntil : deadlineOf({ ...spec, hold: undefined }).at;
+  const timedHold = spec.hold === Infinity ? undefined : spec.hold;
+  const current = record.isBlocked ? fields.keepUntil : deadlineOf({ ...spec, hold: timedHold }).at;
   const from = current !== undefined && Number.isFinite(current) ? Math.max(when.now, current) : when.now;
   const granted = grant(record, request.until ?? from + request.by, when);
   if ('result' in granted) return granted;
@@ -141,7 +147,7 @@ function extend(record: LifecycleRecord, request: Of<'extend'>, when: Circumstan
   const reason = request.reason ?? (isHeld(spec, when.now) ? undefined : null);
   return apply(
     withReason(`kept until at least ${showTime(granted.until)}${granted.clamped}`, request.reason),
-    record.keptUntil(granted.until).with({ expiredAt: null, reason }),
+    noSoonerThan(record.deadline.at, record.keptUntil(granted.until).with({ expiredAt: null, reason })),
   );
 }
 
@@ -158,7 +164,7 @@ function hold(
   if (until < present && (when.mayBeOlder || when.onlyKeeps)) return ignore('it is already held for longer');
   return apply(
     withReason(`held until ${until === Infinity ? 'resumed' : showTime(until)}${clamped}`, reason),
-    record.with({ hold: until, expiredAt: null, reason: reason ?? null }),
+    noSoonerThan(record.spec.expiredAt, record.with({ hold: until, expiredAt: null, reason: reason ?? null })),
   );
 }
 

@@ -77,7 +77,7 @@ const NOTICE_TEXTS = {
   resumed: 'its hold was ended',
   pause: 'it fell due in a pause',
   unwarned: 'its deadline passed with no warning',
-  'late-warning': 'its warning arrived late',
+  'late-warning': 'its warning was late',
   hours: 'it was due, and its deleting hours were over',
 };
 

@@ -85,3 +85,24 @@ test('whatever is asked and missed, it goes within its hours, and it does go', (
     { seed: 19, numRuns: 150 },
   );
 });
+
+test('a second extension does not undo the move of the first', () => {
+  const played = story('timeout: 1h').ask('extend', { until: '2027-01-09T12:00:00Z' });
+  expect(played.ask('extend', { until: '2027-01-11T10:05:00Z' }).deadline).toBe(Date.parse('2027-01-11T11:00:00Z'));
+});
+
+test('what fell due in a pause of several days gets its notice', () => {
+  const played = story('timeout: 20d');
+  const pauseEndedAt = at('10:45') + 23 * DAY;
+  played.isPaused = true;
+  played.runUntil(pauseEndedAt);
+  [played.now, played.isPaused] = [pauseEndedAt, false];
+  expect(played.look([], undefined, { pauseEndedAt }).deadline).toBe(Date.parse('2027-02-01T11:00:00Z'));
+});
+
+test('a dead webhook puts a deletion off once, and not again at the end of each span', () => {
+  const played = story('timeout: 3d, notify: {url: "https://example.com/hook"}', 'Tue 10:00-16:00 UTC');
+  played.isWebhookUp = false;
+  expect(played.deadline).toBe(at('11:00') + 7 * DAY);
+  expect([played.runUntil(at('10:00') + 365 * DAY).due?.type, played.now]).toEqual(['delete', at('11:00') + 14 * DAY]);
+});

@@ -304,3 +304,18 @@ describe('what 0.2.0 left', () => {
     expect(left(story.look())).toBe(2 * DAY);
   });
 });
+
+test.each([rule('timeout: 1h, grace: 8h'), 'defaults: {grace: 8h, overdueGrace: 1m}'])(
+  'a hold that an edit removes after the timeout leaves the grace, under %j',
+  (settings) => {
+    for (const isSettled of [true, false]) {
+      const story = aged(0, settings)
+        .look()
+        .ask('cancel')
+        .after(2 * HOUR);
+      story.breaker = { limit: 10, count: 1, isSettled };
+      story.annotate({ 'curfew/hold': null }).breaker.isSettled = true;
+      expect(left(story.look())).toBe(8 * HOUR);
+    }
+  },
+);

@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { pausedUntil } from '../../model/kubernetes/pause.js';
 import { subjectOf, workflowIdOf } from '../../model/contract.js';
-import { at, Story } from './story.js';
+import { coverOf } from '../../model/lifecycle/cover.js';
+import { DAY } from '../../model/values/duration.js';
+import { aged, at, Story } from './story.js';
 
 const among = (story: Story, count: number, isSettled = true) =>
   Object.assign(story, { breaker: { limit: 10, count, isSettled } });
@@ -105,4 +107,14 @@ describe("an object's workflow id", () => {
     const ids = ['a', 'b'].map((end) => workflowIdOf('default', object('x'.repeat(252) + end, 'shop')));
     expect([ids.map((id) => id.length), new Set(ids).size]).toEqual([[255, 255], 2]);
   });
+});
+
+test('an old namespace whose cover ends while a probe fails still waits for approval', () => {
+  const story = aged(200 * DAY, 'rules: [{name: a, names: [pr-*], idle: 2d}]', { labels: {} });
+  const secret = { kind: 'object', resource: 'secrets', namespace: 'pr-42', name: 'token' } as const;
+  story.cover = coverOf(secret, { annotations: { 'curfew/keep-until': '2027-01-10T10:00:00Z' } });
+  story.look().runUntil(at('09:59') + 5 * DAY);
+  [story.now, story.activity] = [at('10:00:01') + 5 * DAY, { problem: 'Prometheus is down' }];
+  story.look().activity = { activeAt: -Infinity };
+  expect([story.after(1000).look().due, story.last.report.awaitingApproval]).toEqual([undefined, true]);
 });

@@ -16,6 +16,15 @@ describe('requests', () => {
     expect(story.send('resume').phase).toBe('waiting 13:00');
   });
 
+  test('extend counts from the end of a hold that has one', () => {
+    expect(started().send('cancel', { until: '2027-01-05T15:00:00Z' }).send('extend', '2h').phase).toBe('held 17:00');
+  });
+
+  test.each(['extend', 'cancel'] as const)('%s brings no expired-at closer', (type) => {
+    const story = started().annotate({ 'curfew/expired-at': '2027-01-05T18:00:00Z' });
+    expect(story.ask(type, { until: '2027-01-05T12:00:00Z' }).phase).toMatch(/ 18:00$/);
+  });
+
   test('a hold until a time ends by itself, and the workflow wakes for that', () => {
     const story = started().send('cancel', { until: '2027-01-05T10:30:00Z' });
     expect(story.phase).toBe('held 11:00');

@@ -241,3 +241,13 @@ test('whatever is asked and missed, it is awake in its hours unless it was sent 
     { seed: 19, numRuns: 150 },
   );
 });
+
+test('falling asleep does not fight a writer that undoes every write', () => {
+  const story = preview().at('21:00').look();
+  const writes = Array.from({ length: 100 }, () => {
+    Object.assign(story.metadata, { labels: {}, annotations: {} });
+    return story.after(1000).look().last.changes;
+  });
+  expect(writes.filter((changes) => Object.keys(changes).length > 0).length).toBeLessThanOrEqual(4);
+  expect(isLabelled(story.runUntil(at('21:10')))).toBe(true);
+});

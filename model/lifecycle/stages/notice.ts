@@ -9,12 +9,20 @@ import { noticeOf, withNotice } from '../notice.js';
 import { isEndedByPullRequest, noticeLimitOf } from '../pull-request.js';
 import type { LifecycleRecord } from '../record.js';
 
-export const notice: Stage = (record, facts) => {
-  const { conditions, state, pause } = facts;
+export const notice: Stage = (given, facts) => {
+  const { conditions, state, pause, now } = facts;
   // While a probe fails, the record lacks the idle deadline, which may be what fell due in a pause.
   const wasPaused = find(conditions, 'ProbeFailed') && (state.wasPaused ?? (pause && true));
-  return { remember: { wasPaused }, ...giveNotice(record, facts) };
+  // This is written at once, since the next reconcile no longer knows of the hold, and the breaker may still be counting.
+  const isOwedGrace = given.isOnTheClock && given.fields.foundOverdue === 'counting' && isResumed(given, facts);
+  const record = isOwedGrace ? withNotice(given, 'resumed', now + given.spec.grace, now) : given;
+  return { record, remember: { wasPaused }, ...giveNotice(record, facts) };
 };
+
+/** A hold that an edit removes leaves the grace, as one that `resume` ends does. */
+function isResumed({ fields }: LifecycleRecord, { state, now }: Facts): boolean {
+  return state.keptBy?.hold !== undefined && fields.hold === undefined && (state.keptUntil ?? 0) > now;
+}
 
 const giveNotice: Stage = (record, facts) => {
   const { conditions, state, pause, pauseEndedAt = -Infinity, now } = facts;
@@ -25,9 +33,9 @@ const giveNotice: Stage = (record, facts) => {
 
   if (record.isUndecided) {
     const grace = terms.overdueGrace ?? terms.ruleGrace ?? spec.grace;
-    const until = Math.max(now + span, Math.min(now + grace, noticeLimitOf(record, now)));
+    const until = Math.max(now + span, Math.min(now + grace, noticeLimitOf(record, now)), spec.notice ?? 0);
     return {
-      record: withNotice(record, 'overdue', until, now).with({ foundOverdue: until }),
+      record: withNotice(record.with({ notice: null }), 'overdue', until, now).with({ foundOverdue: until }),
       conditions: [{ code: 'NoticeGiven', reason: 'overdue' }],
     };
   }
@@ -41,10 +49,8 @@ const giveNotice: Stage = (record, facts) => {
   // A deadline that is still ahead needs no more than its age, or an `overdueGrace` would stretch every short lifetime.
   const least = deadline.at < now ? span : Math.min(span, now - record.createdAt);
   if (deadline.at < promised && promised > now) {
-    // A hold that an edit removes leaves the grace, as one that `resume` ends does.
-    const isResumed = state.keptBy?.hold !== undefined && fields.hold === undefined && (state.keptUntil ?? 0) > now;
-    const left = isResumed ? Math.max(least, spec.grace) : least;
-    return give(isResumed ? 'resumed' : 'closer', Math.min(promised, now + left));
+    if (!isResumed(record, facts)) return give('closer', Math.min(promised, now + least));
+    return give('resumed', Math.min(promised, now + Math.max(least, spec.grace)));
   }
 
   // To people, what fell due in a pause had no deadline until now.

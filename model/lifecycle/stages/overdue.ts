@@ -8,6 +8,8 @@ export const overdue: Stage = (record, { state, breaker, probe, conditions, now 
   const { deadline, uncovered, fields, terms, spec } = record;
   const known = knownDeadline(record, state);
   const isDeferred = state.isOverdueUnderCover;
+  // While a probe fails, the record lacks the idle deadline, which may be what was overdue.
+  if (isDeferred && find(conditions, 'ProbeFailed')) return { remember: { isOverdueUnderCover: true } };
   const ownHasJumped = isDeferred
     ? record.with({ notice: null }).uncovered.at < now
     : uncovered.at < now && (state.uncovered ?? known) > now;

@@ -4,6 +4,7 @@ import { KEY } from '../../kubernetes/keys.js';
 import { MINUTE } from '../../values/duration.js';
 import type { Condition } from '../conditions.js';
 
+import { mayRewrite } from '../own-writes.js';
 import type { LifecycleRecord } from '../record.js';
 import type { Facts, Stage, StageResult } from '../situation.js';
 import { isAsleep, isInHours, sleepTime, wakeTime, wasSentToSleep, whyAwake, woken } from '../wakefulness.js';
@@ -61,6 +62,8 @@ function fallAsleep(record: LifecycleRecord, facts: Facts): StageResult {
     lookAgainAt,
   });
   if (pause) return stayUp({ code: 'KeptAwake', cause: 'pause', text: pause.reason }, pause.until);
+  // Each sleep is a new write, so it would get past the limit on fighting a writer that undoes them all.
+  if (!mayRewrite(facts.state.ownWrites, now)) return stayUp({ code: 'Awake', sleepsAt: now + RETRY }, now + RETRY);
   // Also at the end of its hours, since it wakes with the next ones only if it was used.
   if (after !== undefined && !probe) return stayUp({ code: 'ProbeWanted', idle: after });
   const by = wasSentToSleep(record, now) ? 'request' : isInHours(record, now) ? 'idle' : 'hours';
