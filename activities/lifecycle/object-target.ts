@@ -11,6 +11,7 @@ import { BUILT_IN_KINDS } from '../../model/policy/built-in-kinds.js';
 import { type ApiKind, kindName, NAMESPACE_KIND, needsContext, needsWholeObject } from '../../model/policy/kinds.js';
 import { type Ownership, ownershipOf } from '../../model/policy/policy.js';
 import type { Subject } from '../../model/status/subject.js';
+import { MINUTE } from '../../model/values/duration.js';
 import { messageOf, SAMPLE_SIZE, sample } from '../../model/values/text.js';
 import type { Dependencies } from '../shared/dependencies.js';
 import { readClaimContexts } from '../probes/claims.js';
@@ -41,7 +42,8 @@ export function objectTarget(dependencies: Dependencies, subject: Subject, kind:
     const { type, terms } = ownershipOf(metadata, settings, { object: namespace });
     if (type !== 'managed') return { cover };
     const { spec, deadline } = LifecycleRecord.of(metadata, terms);
-    if (spec.expiredAt !== undefined) return { cover, goesWith: 'namespace' };
+    // No hold would keep an expired namespace. But one that has days left must not cost an object its extension.
+    if ((spec.expiredAt ?? Infinity) <= clock.now() + MINUTE) return { cover, goesWith: 'namespace' };
     // The namespace's DELETE has its resourceVersion as a precondition, so either that fails or this does.
     const edit = { annotations: encode({ seenKeep: clock.now() }) };
     async function confirmKeep(age: number): Promise<boolean> {

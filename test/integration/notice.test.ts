@@ -116,6 +116,14 @@ describe.concurrent('with a worker running', () => {
     await inside.deleted();
   });
 
+  test('an object can be extended in a namespace whose expired-at is still far off', async () => {
+    const annotations = { 'curfew/expired-at': new Date(Date.now() + 7 * DAY).toISOString() };
+    await targets.namespace('dated', { labels: EPHEMERAL, annotations });
+    const inside = await targets.configMap('dated', 'inside', lasting('1h'));
+    const before = deadlineOf(await inside.until('waiting'));
+    expect(deadlineOf(await inside.ask('extend', { by: '1d' }))).toBe(before + DAY);
+  });
+
   test('a hold that could not be written on a namespace still covers an object in it', async () => {
     const namespace = await targets.namespace('unwritable', ephemeral('1h'));
     await namespace.until('waiting');
