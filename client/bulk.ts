@@ -4,7 +4,6 @@ import pLimit from 'p-limit';
 import { messageOf } from '../model/values/text.js';
 import { CurfewError } from './errors.js';
 import type { Receipt } from './requests.js';
-import type { Route } from './route.js';
 import type { Target } from './subjects.js';
 
 export type BulkResult = { target: Target } & (
@@ -15,7 +14,8 @@ export type BulkResult = { target: Target } & (
 const AT_ONCE = 24;
 
 export async function sendToAll(
-  route: Route,
+  /** Asked after a request got no answer: whether each of the rest would fare the same. */
+  isHopeless: () => Promise<boolean>,
   targets: readonly Target[],
   sendOne: (target: Target) => Promise<Receipt>,
   signal?: AbortSignal,
@@ -31,7 +31,7 @@ export async function sendToAll(
     } catch (cause) {
       const error = cause instanceof CurfewError ? cause : new CurfewError('failed', messageOf(cause), { cause });
       const isSilence = error.code === 'no-worker' || error.code === 'unreachable';
-      if (isSilence && !outage && (await route.hasNoWorker())) outage = error;
+      if (isSilence && !outage && (await isHopeless())) outage = error;
       return { target, error };
     }
   }

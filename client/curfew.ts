@@ -21,6 +21,7 @@ import type { Receipt } from './requests.js';
 import { checkTakes, type Route, type Via } from './route.js';
 import type { Waiting } from './statuses.js';
 import { subjectFrom, type Target } from './subjects.js';
+import { isDurable } from './superseded.js';
 import { TemporalRoute } from './temporal-route.js';
 import type { TemporalClient } from './temporal.js';
 import { checkWorkers } from './workers.js';
@@ -234,6 +235,8 @@ export class Curfew {
     checked(() => checkRequest(type, fields));
     const sendOne = (target: Target): Promise<Receipt> =>
       this.request(target, type, { ...fields, uid: knownOf(target).uid }, waiting);
-    return sendToAll(this.route, targets, sendOne, waiting?.signal);
+    // A request that keeps is stored where no worker answers, so each is worth sending.
+    const isHopeless = async (): Promise<boolean> => !isDurable(type) && this.route.hasNoWorker();
+    return sendToAll(isHopeless, targets, sendOne, waiting?.signal);
   }
 }

@@ -197,6 +197,8 @@ export type ExtendOptions = RequestOptions & { reason?: string } & ({ by: string
 
 export interface CancelOptions extends RequestOptions {
   until?: string;
+  /** Leaves a hold that lasts as long or longer, where it would replace it. */
+  keepLonger?: boolean;
   reason?: string;
 }
 

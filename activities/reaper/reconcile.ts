@@ -90,7 +90,7 @@ export async function reconcilePods(
   const { kube, clock, settings } = dependencies;
   const { reap } = task;
   const subject = { kind: 'reaper', name: reap.name, namespace: reap.namespace } as const;
-  const requests = await verifyRequests(dependencies, subject, task.requests);
+  const requests = await verifyRequests(dependencies, subject, task.requests, task.state.keptAt);
   const decideOn = (state: ReaperState): ReaperDecision => decideReaper(reap, state, requests, settings, clock.now());
   if (requests.length > 0) {
     // The workflow holds the record, so requests read the cluster only if a half-done deletion may have left pods.

@@ -59,21 +59,16 @@ export function addHold(program: Command): void {
       const options = checkedFlags('cancel', { until: timeFrom(flags.until), reason: flags.reason });
       await actOn(text, flags, {
         done: 'Held',
-        leavesOut: (status) => whyNotHold(status, options.until),
+        leavesOut: whyNotHold,
         one: (curfew, subject) => curfew.hold(subject, options),
-        many: (curfew, statuses) => curfew.holdAll(statuses, options),
+        many: (curfew, statuses) => curfew.holdAll(statuses, { ...options, keepLonger: true }),
       });
     });
 }
 
-export function whyNotHold(status: Status, until: string | undefined): string | undefined {
-  const { state, deadline, teardown } = status;
-  // A hold abandons a teardown that is stuck, and keeps what is left.
-  if (state === 'stuck' && teardown) return undefined;
-  if (state !== 'held') return ifBeingDeleted(status);
-  // A new hold replaces the old one, so a hold of many must skip those that it would shorten.
-  const isAsLong = deadline === null || (until !== undefined && Date.parse(deadline) >= Date.parse(until));
-  return isAsLong ? 'already held for as long' : undefined;
+/** A hold abandons a teardown that is stuck, and keeps what is left. */
+export function whyNotHold(status: Status): string | undefined {
+  return status.state === 'stuck' && status.teardown ? undefined : ifBeingDeleted(status);
 }
 
 export function addResume(program: Command): void {
@@ -118,8 +113,8 @@ export function addExpire(program: Command): void {
         ['due', 'terminating', 'stuck'].includes(receipt.state) ||
         ((receipt.applied || receipt.stored) && !hasEnded(receipt.state));
       const last = flags.wait && going ? await withProgress((waiting) => curfew.wait(receipt, waiting)) : undefined;
-      // It stopped opting in meanwhile, so it is still there.
-      if (last?.state === 'released') process.exitCode = 1;
+      // It stopped opting in, or its workflow was terminated, so it may still be there.
+      if (last?.state === 'released' || last?.state === 'finished') process.exitCode = 1;
       reportReceipt({ ...receipt, ...last }, flags);
     });
 }

@@ -22,6 +22,8 @@ export interface ReaperState {
   /** The UID of the namespace that it was started in. It never reaps in a later namespace of that name. */
   uid?: string;
   record: StringMap;
+  /** When it was last extended or held. */
+  keptAt?: string;
   /** The second of the deadline, once the deleting has begun. */
   cutoff?: number;
   /** Set once every pod has been asked to go. */
@@ -79,6 +81,7 @@ export function decideReaper(
   const terms: Terms = { ...defaults, overdueGrace: 0, maxLifetime, propagation: 'Background', warnings: [] };
   const metadata = { creationTimestamp: formatTime(state.startedAt), annotations: state.record };
   let record = LifecycleRecord.of(metadata, terms).with({ timeout: lifetime });
+  let { keptAt } = state;
   const answers = answerRequests(requests, (request, queued) => {
     if (state.draining) return tooLateFor(request, 'its pods have already been deleted.');
     if (request.uid !== undefined && request.uid !== state.uid) return refuse(WRONG_UID);
@@ -89,6 +92,7 @@ export function decideReaper(
     const facts = { drivers: [], now, awaited: queued.awaited, onlyKeeps: queued.onlyKeeps };
     const { record: after = record, ...answer } = applyRequest(record, request, facts);
     record = after;
+    if (answer.result === 'applied' && !shortens(request.type)) keptAt = showTime(now);
     const inDoubt = now < (state.unansweredAt ?? -Infinity) + STRAY_DELETE_LIFE;
     if (inDoubt && queued.awaited && answer.result === 'applied' && !shortens(request.type)) {
       return refuse(`a delete that got no answer may still take some pods. The others are ${answer.text}.`);
@@ -101,7 +105,7 @@ export function decideReaper(
   // A deadline that has moved on gets a cutoff of its own.
   const cutoff = phase.state === 'due' || state.draining ? state.cutoff : undefined;
   return {
-    state: { ...state, record: record.annotations, cutoff, wasPutOff: undefined },
+    state: { ...state, record: record.annotations, keptAt, cutoff, wasPutOff: undefined },
     phase,
     answers,
     requeue: requeueAt(nextChange(record.spec, now)),

@@ -153,7 +153,7 @@ function extend(record: LifecycleRecord, request: Of<'extend'>, when: Circumstan
 
 function hold(
   record: LifecycleRecord,
-  { until: wanted = Infinity, reason }: Of<'cancel'>,
+  { until: wanted = Infinity, reason, keepLonger }: Of<'cancel'>,
   when: Circumstances,
 ): Effect {
   const { hold: present = -Infinity } = record.fields;
@@ -161,6 +161,7 @@ function hold(
   const granted = grant(record, wanted, when, present);
   if ('result' in granted) return granted;
   const { until, clamped } = granted;
+  if (keepLonger && until <= present) return ignore('it is already held for as long');
   if (until < present && (when.mayBeOlder || when.onlyKeeps)) return ignore('it is already held for longer');
   return apply(
     withReason(`held until ${until === Infinity ? 'resumed' : showTime(until)}${clamped}`, reason),

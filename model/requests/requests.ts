@@ -108,7 +108,7 @@ export type DeadlineRequest = Envelope &
   (
     | { type: 'extend'; by: number; until?: undefined; reason?: string }
     | { type: 'extend'; by?: undefined; until: number; reason?: string }
-    | { type: 'cancel'; until?: number; reason?: string }
+    | { type: 'cancel'; until?: number; reason?: string; keepLonger?: boolean }
     | { type: 'resume' | 'approve' | 'touch' | 'sleep' }
     | { type: 'wake'; for?: number }
     | { type: 'expire'; run?: string; force: boolean }
@@ -166,7 +166,7 @@ export function parseDeadlineRequest(type: RequestType, input: unknown): Deadlin
     case 'extend':
       return parseExtend(input);
     case 'cancel':
-      return { type, ...readFields(input, { until: time, reason: freeText, ...envelope }) };
+      return { type, ...readFields(input, { until: time, reason: freeText, keepLonger: optional(flag), ...envelope }) };
     case 'resume':
     case 'approve':
     case 'touch':

@@ -270,7 +270,8 @@ describe('moving deadlines', () => {
     await stack.curfew.hold('bulk-b');
     await untilListed('waiting,held');
     const held = await cli(`hold --owner bulk --until ${new Date(Date.now() + 5 * HOUR).toISOString()}`);
-    expect(held.stderr).toMatch(/already held for as long: bulk-b.*Held 1 of 1/s);
+    expect(held.stdout).toMatch(/bulk-b.*already held for as long/);
+    expect(held.stderr).toContain('Held 1 of 2');
     expect((await cluster.annotations('bulk-b'))['curfew/hold']).toBe('forever');
 
     await untilListed('held,held');

@@ -11,7 +11,10 @@ import { until } from '../support/wait.js';
 const ROLES = 'clusterroles.rbac.authorization.k8s.io';
 const TIMEOUT = { annotations: { 'curfew/timeout': '1h' } };
 const SLOWLY = { interval: 500, timeout: 60_000 };
-const settings = { kinds: ['clusterroles'], rules: [{ name: 'previews', names: ['pr-*'], timeout: '3d' }] };
+const settings = {
+  kinds: ['clusterroles', 'configmaps'],
+  rules: [{ name: 'previews', names: ['pr-*'], timeout: '3d' }],
+};
 
 const deadEnd = await startDeadEnd();
 let stack: Stack;
@@ -49,6 +52,38 @@ describe.concurrent('the commands', () => {
     expect([marked.json.status, otherCluster.json.status]).toMatchObject([unknown, unknown]);
     expect(unmarked.stdout).toContain('Whether curfew will delete it is not known');
     expect(configured.json.status).toMatchObject({ state: 'waiting', rule: 'previews' });
+  });
+
+  test('a hold of many shortens none on a blocked target, and skips none that is only covered', async () => {
+    const mine = { 'curfew/owner': 'many' };
+    const held = { annotations: { 'curfew/hold': 'forever', 'curfew/timout': '1h', ...mine } };
+    const blocked = await targets.namespace('pr-blocked', held);
+    const covered = await targets.namespace('pr-covered', { annotations: mine });
+    await targets.configMap('pr-covered', 'web', { annotations: { ...TIMEOUT.annotations, 'curfew/hold': 'forever' } });
+    const states = async () => (await stack.curfew.list({ owner: 'many' })).map(({ state }) => state).join();
+    await until(async () => (await states()) === 'blocked,held', SLOWLY);
+    const time = new Date(Date.now() + DAY).toISOString().replace(/\.\d+/, '');
+    expect((await stack.cli(['hold', '--owner', 'many', '--until', time])).code).toBe(0);
+    const holds = await Promise.all([blocked, covered].map(async (each) => (await each.annotations())['curfew/hold']));
+    expect(holds).toEqual(['forever', time]);
+  });
+
+  test('expire --wait fails if the workflow is terminated while the namespace is still there', async () => {
+    await stack.curfew.up('lingers');
+    await targets.configMap('lingers', 'guarded', { finalizers: ['example.com/guard'] });
+    const waiting = stack.cli(['expire', 'lingers', '--wait']);
+    await until(async () => (await stack.curfew.status('lingers')).state === 'terminating');
+    // The watcher starts another, perhaps before the command has seen the end of this one.
+    let code: number | undefined;
+    void waiting.then((result) => (code = result.code));
+    await until(async () => {
+      await stack.client.workflow
+        .getHandle('default.namespace.lingers')
+        .terminate()
+        .catch(() => {});
+      return code !== undefined;
+    }, SLOWLY);
+    expect(code).toBe(1);
   });
 
   test('a reason is shown as it was typed', async () => {

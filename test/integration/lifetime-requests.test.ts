@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { installClusterResources } from '../../sandbox/cluster-resources.js';
+import { nextSecond } from '../support/cleaners.js';
 import { requestsOf } from '../support/lifetime-requests.js';
 import { type Stack, startStack, type TestWorker } from '../support/stack.js';
 import { followWorkflow, type Targets, targetsOf } from '../support/targets.js';
@@ -213,6 +214,24 @@ describe.concurrent('with two workers', () => {
     await until(() => Date.now() > pod.createdAt + 2000);
     await requests.ask('shop-ci', { action: 'expire', target });
     await followWorkflow(stack, { kind: 'reaper', name: 'load', namespace: name }).until('reaped');
+  });
+
+  test('a reaper outlasts a failed first read, and an expire that is older than its extension', async () => {
+    const { name, path: place } = await ephemeral('shop-pr-load');
+    await targets.create('pods', name, 'load', { labels: { app: 'load' }, body: POD });
+    const lift = stack.proxy.intercept(({ path, query }) => {
+      if (path !== `${place}/pods` || query.labelSelector !== 'app=load') return undefined;
+      lift();
+      return { status: 400 };
+    });
+    const target = `${name}/reaper/load`;
+    const reap = { action: 'reap', target, with: { selector: 'app=load', lifetime: '1h' } };
+    expect(await requests.ask('shop-ci', reap)).toMatchObject({ result: 'Applied', reply: { state: 'waiting' } });
+
+    const release = await storeUnheard('shop-ci', { action: 'expire', target, with: {} });
+    await nextSecond();
+    await stack.curfew.extend({ kind: 'reaper', name: 'load', namespace: name }, '1h');
+    expect(await release()).toMatchObject({ result: 'Refused', message: expect.stringContaining('came after it') });
   });
 
   test('a stuck namespace is finalized with the options of a request from another, and not those of a start', async () => {

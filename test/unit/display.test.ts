@@ -154,9 +154,9 @@ describe('teams, sleep and pull requests', () => {
 
 test('a hold of many takes a stuck teardown, and leaves out what Kubernetes is deleting', () => {
   const teardown = { step: 'database' };
-  expect(whyNotHold(status('a', { state: 'stuck', teardown }), undefined)).toBeUndefined();
-  expect(whyNotHold(status('a', { state: 'terminating', teardown }), undefined)).toBe('already being deleted');
-  expect(whyNotHold(status('a', { state: 'stuck' }), undefined)).toBe('already being deleted');
+  expect(whyNotHold(status('a', { state: 'stuck', teardown }))).toBeUndefined();
+  expect(whyNotHold(status('a', { state: 'terminating', teardown }))).toBe('already being deleted');
+  expect(whyNotHold(status('a', { state: 'stuck' }))).toBe('already being deleted');
 });
 
 test('a run is warned of a deletion, and of a deadline only if one passed', () => {

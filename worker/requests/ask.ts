@@ -62,7 +62,12 @@ export class Asker {
     const subject = (await this.reader.resolve(asked.subject)) ?? (await this.route.resolve(asked.subject));
     const type = REQUEST_TYPES[spec.action];
     if (type) return this.update(subject, type, input, metadata.uid);
-    if (spec.action === 'reap') return this.route.reap(subject, input as unknown as ReaperInput);
+    if (spec.action === 'reap') {
+      const first = await this.route.reap(subject, input as unknown as ReaperInput);
+      // Until its first read has worked, a reaper needs its request to be open.
+      if (first.error !== undefined && first.uid === undefined) throw errorAbout(subject, 'failed', first.error);
+      return first;
+    }
     const status = await this.route.status(subject);
     const { uid } = input;
     if (typeof uid !== 'string' || (status.uid ?? uid) === uid) return status;
