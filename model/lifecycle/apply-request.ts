@@ -136,18 +136,19 @@ function extend(record: LifecycleRecord, request: Of<'extend'>, when: Circumstan
   // Overwriting a value that does not parse would lose a time that may be later than the new one.
   if (KEY.keepUntil in problems)
     return refuse(`${problems[KEY.keepUntil]} Correct it first; nothing is deleted until then.`);
-  const timedHold = spec.hold === Infinity ? undefined : spec.hold;
+  const timedHold = [spec.hold, fields.hold].find(Number.isFinite);
   const current = record.isBlocked ? fields.keepUntil : deadlineOf({ ...spec, hold: timedHold }).at;
   const from = current !== undefined && Number.isFinite(current) ? Math.max(when.now, current) : when.now;
   const granted = grant(record, request.until ?? from + request.by, when);
   if ('result' in granted) return granted;
+  const extended = noSoonerThan(record.deadline.at, record.keptUntil(granted.until).with({ expiredAt: null }));
   // It is written all the same, since it still keeps the target if its run ends sooner.
   if (granted.clamped && granted.until <= from && record.isOnTheClock)
-    return { ...ignore(`it is kept no longer than before${granted.clamped}`), record: record.keptUntil(granted.until) };
+    return { ...ignore(`it is kept no longer than before${granted.clamped}`), record: extended };
   const reason = request.reason ?? (isHeld(spec, when.now) ? undefined : null);
   return apply(
     withReason(`kept until at least ${showTime(granted.until)}${granted.clamped}`, request.reason),
-    noSoonerThan(record.deadline.at, record.keptUntil(granted.until).with({ expiredAt: null, reason })),
+    extended.with({ reason }),
   );
 }
 
@@ -163,9 +164,11 @@ function hold(
   const { until, clamped } = granted;
   if (keepLonger && until <= present) return ignore('it is already held for as long');
   if (until < present && (when.mayBeOlder || when.onlyKeeps)) return ignore('it is already held for longer');
+  // Only a hold that replaces a longer one may bring the deadline closer.
+  const floor = until > present ? record.deadline.at : record.spec.expiredAt;
   return apply(
     withReason(`held until ${until === Infinity ? 'resumed' : showTime(until)}${clamped}`, reason),
-    noSoonerThan(record.spec.expiredAt, record.with({ hold: until, expiredAt: null, reason: reason ?? null })),
+    noSoonerThan(floor, record.with({ hold: until, expiredAt: null, reason: reason ?? null })),
   );
 }
 

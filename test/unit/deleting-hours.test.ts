@@ -86,9 +86,19 @@ test('whatever is asked and missed, it goes within its hours, and it does go', (
   );
 });
 
-test('a second extension does not undo the move of the first', () => {
-  const played = story('timeout: 1h').ask('extend', { until: '2027-01-09T12:00:00Z' });
-  expect(played.ask('extend', { until: '2027-01-11T10:05:00Z' }).deadline).toBe(Date.parse('2027-01-11T11:00:00Z'));
+test.each([
+  ['extend', { until: '2027-01-11T10:05:00Z' }],
+  ['extend', '1d'],
+  ['cancel', { until: '2027-01-11T10:05:00Z' }],
+] as const)('a second %s of %j does not undo the move of the first', (type, input) => {
+  const played = story('timeout: 1h, maxLifetime: 6d5m').ask(type, { until: '2027-01-09T12:00:00Z' });
+  expect(played.send(type, input).deadline).toBe(Date.parse('2027-01-11T11:00:00Z'));
+});
+
+test('what an outage left unwarned gets its notice, also if that ends outside the hours', () => {
+  const played = story('timeout: 20d');
+  played.now = Date.parse('2027-01-26T09:59:00Z');
+  expect(played.look().runUntil(Infinity).now).toBeGreaterThan(Date.parse('2027-01-28T12:00:00Z'));
 });
 
 test('what fell due in a pause of several days gets its notice', () => {

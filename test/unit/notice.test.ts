@@ -319,3 +319,44 @@ test.each([rule('timeout: 1h, grace: 8h'), 'defaults: {grace: 8h, overdueGrace: 
     }
   },
 );
+
+test('a hold that an edit removes leaves the grace, also through an approval or a failed probe', () => {
+  const held = (lifetime: string) =>
+    aged(0, rule(`${lifetime}, grace: 8h`), { labels: {} })
+      .look()
+      .ask('cancel')
+      .after(2 * HOUR);
+  const blocked = held('timeout: 1h');
+  blocked.breaker = { limit: 10, count: 11, isSettled: true };
+  expect(blocked.annotate({ 'curfew/hold': null }).look().last.report.awaitingApproval).toBe(true);
+  expect(
+    blocked
+      .after(5 * MINUTE)
+      .ask('approve')
+      .runUntil(Infinity).now,
+  ).toBe(at('20:00'));
+
+  const idle = held('idle: 1h');
+  idle.activity = { problem: 'Prometheus is down' };
+  idle.annotate({ 'curfew/hold': null }).activity = { activeAt: -Infinity };
+  expect(idle.after(1000).look().runUntil(Infinity).now).toBe(at('20:00'));
+});
+
+test('a warning that arrives in a pause does not stand in for the notice after it', () => {
+  const story = aged(0, rule('timeout: 20d, notify: {url: "https://example.com/hook"}')).look();
+  [story.isPaused, story.isWebhookUp] = [true, false];
+  story.runUntil(at('10:00') + 21 * DAY).now = at('10:00') + 21 * DAY;
+  story.isWebhookUp = true;
+  story.look().after(5 * MINUTE).isPaused = false;
+  expect(story.look([], undefined, { pauseEndedAt: story.now }).runUntil(Infinity).now).toBeGreaterThan(
+    at('12:00') + 23 * DAY,
+  );
+});
+
+test("extend counts from the end of its own hold, also under another's that has none", () => {
+  const story = new Story().look().ask('cancel', { until: '2027-01-05T15:00:00Z' });
+  const secret = { kind: 'object', resource: 'secrets', namespace: 'pr-42', name: 'token' } as const;
+  story.cover = coverOf(secret, { annotations: { 'curfew/hold': 'forever' } });
+  story.look().ask('extend', '2h').cover = undefined;
+  expect(story.look().deadline).toBe(at('17:00'));
+});

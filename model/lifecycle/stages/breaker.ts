@@ -21,9 +21,10 @@ export const breaker: Stage = (record, { breaker: counted, conditions, now }) =>
 
   if (record.awaitsApproval || (counted && counted.count > counted.limit)) {
     const isOld = terms.rule !== undefined && now - record.createdAt > OLD_AGE;
-    // Its notice begins again with the approval.
+    // Its notice begins again with the approval. The grace after a hold runs on.
+    const notice = fields.notice?.reason === 'resumed' ? undefined : null;
     return {
-      record: record.with({ foundOverdue: 'blocked', notice: null }),
+      record: record.with({ foundOverdue: 'blocked', notice }),
       conditions: [{ code: 'AwaitingApproval', isOld }],
     };
   }

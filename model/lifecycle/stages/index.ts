@@ -15,6 +15,7 @@ import { pullRequest } from './pull-request.js';
 import { requests } from './requests.js';
 import { sleep } from './sleep.js';
 import { teardown } from './teardown.js';
+import { unwarned } from './unwarned.js';
 import { warnings } from './warnings.js';
 
 const STAGES: Stage[] = [
@@ -27,6 +28,7 @@ const STAGES: Stage[] = [
   teardown, // How far has its teardown got?
   breaker, // Must a person approve first?
   notice, // Has its deadline come too close?
+  unwarned, // Has it passed with no warning?
   hours, // Is it due outside its deleting hours?
   warnings, // Has it been warned, and has that arrived?
   deadline, // When is the next look, and does that need a probe?

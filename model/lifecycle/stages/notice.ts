@@ -13,8 +13,9 @@ export const notice: Stage = (given, facts) => {
   const { conditions, state, pause, now } = facts;
   // While a probe fails, the record lacks the idle deadline, which may be what fell due in a pause.
   const wasPaused = find(conditions, 'ProbeFailed') && (state.wasPaused ?? (pause && true));
-  // This is written at once, since the next reconcile no longer knows of the hold, and the breaker may still be counting.
-  const isOwedGrace = given.isOnTheClock && given.fields.foundOverdue === 'counting' && isResumed(given, facts);
+  // This is written at once: the next reconcile no longer knows of the hold, and the rest of the notice may have to wait.
+  const mayWait = given.isUndecided || find(conditions, 'ProbeFailed');
+  const isOwedGrace = given.isOnTheClock && mayWait && isResumed(given, facts);
   const record = isOwedGrace ? withNotice(given, 'resumed', now + given.spec.grace, now) : given;
   return { record, remember: { wasPaused }, ...giveNotice(record, facts) };
 };

@@ -1,13 +1,13 @@
 // Warns ahead of a deadline, and follows that warning until it has arrived. One that is late puts the deletion off by
 // the lead that it should have had, and by one notice at most.
 import { isWanted } from '../../policy/webhooks.js';
-import { DAY, HOUR, MINUTE, SECOND } from '../../values/duration.js';
+import { SECOND } from '../../values/duration.js';
 import { digest } from '../../values/text.js';
 import { type Condition, find } from '../conditions.js';
-import { graceOf } from '../deadline.js';
 import { type Facts, knownDeadline, type LifecycleState, type Stage, type StageResult } from '../situation.js';
 import { noticeOf, withNotice } from '../notice.js';
 import type { LifecycleRecord } from '../record.js';
+import { lastWarning, leadsOf } from '../warning.js';
 
 type Warning = NonNullable<LifecycleState['warning']>;
 
@@ -21,32 +21,12 @@ export const warnings: Stage = (record, facts) => {
   const kept = find(conditions, 'ProbeFailed') ? state.warning : undefined;
   if (!record.isOnTheClock || record.isUndecided || at === Infinity) return { remember: { warning: kept } };
 
-  // A deadline that had passed can fall further back, as when the object that covered it goes first.
-  const isWarned = state.warning && at <= state.warning.deadline && state.warning.deadline <= Math.max(at, now);
-  const last = isWarned ? state.warning : undefined;
+  const last = lastWarning(record, state, now);
   const isNoticeNew = find(conditions, 'NoticeGiven') !== undefined || record.fields.notice?.since === now;
-  const hadTime = record.deadline.cause !== 'grace' || graceOf(record.spec) > 0;
-  if (!last && at < now && hadTime && leadsOf(record).length > 0) {
-    // Its deadline has passed with no warning, as in an outage.
-    const until = now + Math.max(record.spec.grace, noticeOf(record, now));
-    if (until > now) return postpone(record, facts, 'unwarned', until);
-  }
+
   const result = warn(record, facts, last, isNoticeNew && record.deadline.isNotice === true);
   return { ...result, remember: { ...result.remember, warning: result.remember?.warning ?? kept } };
 };
-
-/** Longest first. A lead that its lifetime never had is left out. */
-function leadsOf({ terms, spec, deadline, lifetime }: LifecycleRecord): number[] {
-  const length = deadline.at - lifetime.start;
-  const idle = deadline.cause === 'idle' && !deadline.isNotice ? (spec.idle ?? Infinity) : Infinity;
-  const early = [DAY, HOUR].find((lead) => Math.min(length, idle) >= 4 * lead);
-  const leads = terms.warnBefore ?? [...(early ? [early] : []), 10 * MINUTE];
-  // With more than half the idle period, a namespace that is in use would be warned of all the time.
-  const usual = leads.map((lead) => Math.min(lead, idle / 2)).filter((lead) => lead < length);
-  // A deadline that has moved into the deleting hours gets a warning as they open.
-  if (deadline.opensAt === undefined || leads.length === 0) return usual;
-  return [...usual, deadline.at - deadline.opensAt].toSorted((a, b) => b - a);
-}
 
 function warn(record: LifecycleRecord, facts: Facts, last: Warning | undefined, isOnNotice: boolean): StageResult {
   const { state, webhook, arrived, now } = facts;
@@ -86,18 +66,15 @@ function warn(record: LifecycleRecord, facts: Facts, last: Warning | undefined, 
 
   const isLate = at <= now || now + lead - at > Math.max(DELIVERY_TIME, lead / 10);
   const until = Math.min(now + lead, limit);
-  if (isLate && until > Math.max(at, now)) return postpone(record, facts, 'late-warning', until);
+  // What fell due in a pause stays due, so that it gets its whole notice afterwards.
+  if (isLate && !(facts.pause && state.wasPaused) && until > Math.max(at, now)) return postpone(record, facts, until);
   const remember = { warning: { deadline: at, at: warning.at, key }, warnAt };
   return { ...timing, remember, conditions: isNew ? [condition] : [] };
 }
 
 /** Moves the deadline, and warns of the new one. */
-function postpone(
-  given: LifecycleRecord,
-  facts: Facts,
-  reason: 'unwarned' | 'late-warning',
-  until: number,
-): StageResult {
+function postpone(given: LifecycleRecord, facts: Facts, until: number): StageResult {
+  const reason = 'late-warning';
   const record = withNotice(given, reason, until, facts.now);
   const result = warn(record, facts, undefined, true);
   return { ...result, record, conditions: [{ code: 'NoticeGiven', reason }, ...(result.conditions ?? [])] };
