@@ -23,7 +23,6 @@ export const warnings: Stage = (record, facts) => {
 
   const last = lastWarning(record, state, now);
   const isNoticeNew = find(conditions, 'NoticeGiven') !== undefined || record.fields.notice?.since === now;
-
   const result = warn(record, facts, last, isNoticeNew && record.deadline.isNotice === true);
   return { ...result, remember: { ...result.remember, warning: result.remember?.warning ?? kept } };
 };
