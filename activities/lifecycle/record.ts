@@ -39,6 +39,8 @@ export interface Reconciling extends Pick<
   unanswered?: Unanswered;
   /** After this one, a conflict is no longer a reason to read again at once. */
   isLastTry: boolean;
+  /** The time to decide for, if that is not now. */
+  asOf?: number;
 }
 
 export const CONFLICTS = 'every attempt met a conflict, since something else keeps changing it';
@@ -49,12 +51,12 @@ const CONFLICT_PATIENCE = 10 * SECOND;
 const WOKEN_FIRST = { problem: 'the check was slow, and waking does not wait for it' };
 
 export function situationOf(
-  { dependencies, target, state, requests, stepResult, slept, arrived, pause }: Reconciling,
+  { dependencies, target, state, requests, stepResult, slept, arrived, pause, asOf }: Reconciling,
   { object, drivers, cover, goesWith, team, sleepingSince, ownershipOf }: Observed,
 ): Situation {
   const { settings, cache, clock } = dependencies;
   const found = object && { metadata: object.metadata, ownership: ownershipOf(object) };
-  const [now, terms] = [clock.now(), found?.ownership.terms];
+  const [now, terms] = [asOf ?? clock.now(), found?.ownership.terms];
   return {
     subject: target.subject,
     cluster: settings.cluster,
@@ -98,7 +100,7 @@ async function recordUp(
   const { dependencies, target } = reconciling;
   const up = await bringUp(dependencies, target, first, observed.object);
   if (up === 'conflict') return up;
-  const { newRun } = up;
+  const { newRun, createdAt } = up;
   let { object, answer } = up;
   if (object && newRun && answer) {
     const metadata = { ...object.metadata, labels: withChanges(object.metadata.labels, newRun.labels) };
@@ -116,7 +118,8 @@ async function recordUp(
     if (!written.refusal) return { ...decision, ...observed, object: written.object, answers: [answer] };
     [object, answer] = [written.object, { ...answer, result: 'refused', text: written.refusal.message }];
   }
-  const recorded = await store({ ...reconciling, requests: [] }, { ...observed, object });
+  // A short timeout can pass during a slow create. Time alone has done that, so the namespace is not found overdue.
+  const recorded = await store({ ...reconciling, requests: [], asOf: createdAt }, { ...observed, object });
   return recorded === 'conflict' ? recorded : { ...recorded, answers: answer && [answer] };
 }
 

@@ -16,6 +16,8 @@ export interface UpResult {
   object: KubeObject | undefined;
   /** Absent while the request waits for a Terminating namespace to go. */
   answer?: Answer;
+  /** When its run began, if this has created it. */
+  createdAt?: number;
   /** For a namespace that exists: what has to be written before that answer is true. */
   newRun?: { labels: Changes; annotations: Changes; setupAnnotations: Changes };
 }
@@ -40,7 +42,8 @@ export async function bringUp(
     return answer('applied', `began run ${runToken(queued)}`);
   }
 
-  const plan = planUp({ ...up, name }, queued, current, settings, clock.now());
+  const now = clock.now();
+  const plan = planUp({ ...up, name }, queued, current, settings, now);
   if (plan.action === 'refuse') return answer('refused', plan.text);
   if (!('labels' in plan)) {
     if (plan.action === 'wait' || !current) return { object: current };
@@ -60,9 +63,8 @@ export async function bringUp(
     const body = { apiVersion: 'v1', kind: target.resource.kind, metadata: { name, ...edit } };
     const created = await kube.create<KubeObject>(target.resource, body);
     const refusal = droppedFrom(created.metadata, edit);
-    return refusal
-      ? answer('refused', `it was created, but ${refusal.message}`, created)
-      : answer('applied', plan.text, created);
+    if (refusal) return answer('refused', `it was created, but ${refusal.message}`, created);
+    return { ...answer('applied', plan.text, created), createdAt: now };
   } catch (error) {
     if (!(error instanceof KubeError) || error.isPassing) throw error;
     return error.code === 409 ? 'conflict' : answer('refused', error.message);

@@ -47,6 +47,17 @@ describe('the repair', () => {
     payloads: texts.map((text) => ({ metadata: { encoding: Buffer.from('json/plain') }, data: Buffer.from(text) })),
   });
 
+  test('a timeout that passes while its worker is frozen in the create is kept, with no notice', async () => {
+    const lift = stack.proxy.intercept(({ method, path }) => {
+      if (method !== 'POST' || path !== '/api/v1/namespaces') return;
+      lift();
+      worker.signal('SIGSTOP');
+      void untilTime(Date.now() + 1200).then(() => worker.signal('SIGCONT'));
+    });
+    expect((await stack.curfew.up('frozen', { timeout: '1s' })).reason).toMatch(/^timeout 1s/);
+    await cluster.deletedAt('frozen');
+  });
+
   describe.concurrent('of a bad start or request', () => {
     test.each([
       ['an input nested 5,000 deep', 'deep-input', [DEEP]],
