@@ -70,6 +70,9 @@ export class LifecycleRecord {
       expiredAt: sinceStart(fields.expiredAt),
       ...(terms.deleteDuring && { hours: terms.deleteDuring }),
     };
+    // Its own end may have moved further into the deleting hours than a later cover reaches.
+    if (cover && this.spec.hours && this.uncovered.at > deadlineOf(this.spec).at)
+      this.spec.keepUntil = this.uncovered.at;
     this.deadline = deadlineOf(this.spec);
 
     const unread = [

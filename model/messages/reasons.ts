@@ -100,8 +100,8 @@ export function causeText(
   const { spec, fields, cover, deadline } = record;
   const { cause, movedFrom: at = deadline.at } = deadline;
   const why = (name: 'hold' | 'keepUntil'): string => {
-    if (!cover || fields[name] === spec[name]) return fields.reason ? ` (${fields.reason})` : '';
-    return ` with ${holderOf(cover)}`;
+    if (cover && cover.fields[name] === spec[name] && fields[name] !== spec[name]) return ` with ${holderOf(cover)}`;
+    return fields.reason ? ` (${fields.reason})` : '';
   };
   if (cause === 'expire') return `expired on request at ${showTime(at)}`;
   if (deadline.isNotice) return `kept until ${showTime(at)}`;

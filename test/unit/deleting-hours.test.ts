@@ -1,6 +1,7 @@
 // Deadlines fall when people can object. The stories begin on a Tuesday at 10:00 UTC.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { coverOf } from '../../model/lifecycle/cover.js';
 import { DAY, HOUR, MINUTE } from '../../model/values/duration.js';
 import { formatTime } from '../../model/values/time.js';
 import { settingsFrom } from './kinds.js';
@@ -32,6 +33,18 @@ test('the status says why it moved, and a warning comes as the hours open', () =
 test('an extension moves too, and none brings the deadline closer', () => {
   expect(story('timeout: 2h').ask('extend', '5h').deadline).toBe(at('11:00') + DAY);
   expect(story('timeout: 6h').ask('extend', { until: formatTime(at('10:30') + DAY) }).deadline).toBe(at('11:00') + DAY);
+});
+
+test.each([
+  ['extend', 'curfew/keep-until'],
+  ['cancel', 'curfew/hold'],
+] as const)('a cover that ends as the hours open does not cut short its own %s', (type, key) => {
+  const played = story('timeout: 2h').ask(type, { until: formatTime(at('20:00')) });
+  const secret = { kind: 'object', resource: 'secrets', namespace: 'pr-42', name: 'key' } as const;
+  played.cover = coverOf(secret, { annotations: { [key]: formatTime(at('10:10') + DAY) } });
+  expect(played.look().deadline).toBe(at('11:00') + DAY);
+  expect(played.runUntil(at('10:20') + DAY).reason).toBe('kept until 2027-01-06T11:00:00Z');
+  expect(played.runUntil(Infinity).now).toBe(at('11:00') + DAY);
 });
 
 test('a notice moves too', () => {
