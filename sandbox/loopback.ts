@@ -1,12 +1,11 @@
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import http from 'node:http';
 import https from 'node:https';
 import { createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 
 export const LOOPBACK = '127.0.0.1';
-
-const handedOut = new Set<number>();
 
 /** Resolves with the error code that listening on a loopback port gives, if any. */
 export function listenProblem(port: number): Promise<string | undefined> {
@@ -17,14 +16,24 @@ export function listenProblem(port: number): Promise<string | undefined> {
   });
 }
 
+/**
+ * Holds the UDP port of that number until this process ends. So no other sandbox picks the TCP port while its server is
+ * starting or stopped. Resolves with the error code, if any.
+ */
+function reserve(port: number): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const socket = createSocket('udp4').unref();
+    socket.on('error', (error: NodeJS.ErrnoException) => socket.close(() => resolve(error.code)));
+    socket.bind(port, LOOPBACK, () => resolve(undefined));
+  });
+}
+
 /** Picks below the kernel's range for outgoing connections, so that none takes the port while its server restarts. */
 export async function freePort(): Promise<number> {
   let problem;
   for (let attempt = 0; attempt < 100; attempt++) {
     const port = randomInt(12_000, 32_000);
-    if (handedOut.has(port)) continue;
-    handedOut.add(port);
-    problem = await listenProblem(port);
+    problem = (await reserve(port)) ?? (await listenProblem(port));
     if (!problem) return port;
   }
   throw new Error(`found no free port on ${LOOPBACK} (${problem}). Check that the loopback interface is up.`);
