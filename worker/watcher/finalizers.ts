@@ -25,13 +25,14 @@ export class FinalizerWatcher {
   }
 
   changed(name: string, before: NamespaceEntry | undefined): void {
-    const { settings, now } = this.context;
+    const { settings, queue, workflows, now } = this.context;
     const after = this.namespaces.entry(name)?.termination;
     const termination = after ?? before?.termination;
     if (!termination || after?.resourceVersion === before?.termination?.resourceVersion) return;
     const left = termination.getsFinalizer ? stuckTime(termination, settings.finalize.after) - now() : 0;
     // Most namespaces go before they are stuck, and so have no finalizer to tell.
-    if (after || left <= 0) this.enqueue(name, Math.max(left, GATHERING_TIME));
+    if (!after && left > 0) queue.cancel(workflows.idOf({ kind: 'finalizer', name }));
+    else this.enqueue(name, Math.max(left, GATHERING_TIME));
   }
 
   private enqueue(name: string, delay: number): void {

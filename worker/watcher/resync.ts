@@ -112,6 +112,8 @@ export class Resync {
     const wakesHeldUp = this.wakings > 0;
     if (subject.kind === 'config')
       return configs.synced && (!configs.has(subject.name) || (wakesHeldUp && state === 'due'));
+    // One that a person started is not told of a namespace that goes before it is stuck.
+    if (subject.kind === 'finalizer' && targets.isSynced && !targets.namespaces.entry(subject.name)) return true;
     if (!isTarget(subject)) return wakesHeldUp && ['stuck', 'due', 'blocked'].includes(state);
     // One that has yet to see anything is about to reconcile anyway.
     return Boolean(seen) && targets.knows(subject) && !lifecycles.isCurrent(subject, seen);

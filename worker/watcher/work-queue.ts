@@ -58,6 +58,14 @@ export class WorkQueue {
     };
   }
 
+  /** Forgets a key that is waiting for its time. */
+  cancel(key: string): void {
+    const item = this.items.get(key);
+    if (!item || item.isRunning || item.ready) return;
+    clearTimeout(item.timer?.id);
+    this.items.delete(key);
+  }
+
   private makeReady(key: string, item: Item, priority: Priority): void {
     item.timer = undefined;
     if (item.isRunning) item.isDirty = true;
