@@ -10,7 +10,8 @@ import { againstRelease, type Run, type Scenario } from './scenario.js';
 const FEW = 10;
 /** Further off than the earliest warning. */
 const LIFETIME = 30 * 86_400_000;
-const SETTLING = 10_000;
+/** A resync that lists while workflows are being started checks all that it missed, so one must be over first. */
+const SETTLING = { few: 10_000, many: 90_000 };
 /** The default of `watch.repair`, so that it holds one resync. */
 const WINDOW = 60_000;
 
@@ -18,8 +19,8 @@ const WINDOW = 60_000;
 const WRITES = /^(Start|Signal|Update|Execute|Query|Respond|RecordActivity)/;
 const READS = /^(List|Count|Describe|Get)/;
 
-async function costAtRest({ stack }: Run, worker: TestWorker) {
-  await sleep(SETTLING);
+async function costAtRest({ stack }: Run, worker: TestWorker, settling: number) {
+  await sleep(settling);
   const [since, counted] = [Date.now(), await countCalls(stack)];
   await sleep(WINDOW);
   const calls = await counted();
@@ -40,13 +41,13 @@ async function measure(run: Run) {
   const startCpuSeconds = cpuSeconds(worker.pid);
   await createNamespaces(stack, schedule('few', FEW, Date.now() + LIFETIME, 0), true);
   await untilWaiting(stack, FEW);
-  const few = await costAtRest(run, worker);
+  const few = await costAtRest(run, worker, SETTLING.few);
 
   const profile = startProfile(stack, [worker]);
   await createNamespaces(stack, schedule('many', size, Date.now() + LIFETIME, 0), true);
   await untilWaiting(stack, FEW + size);
   const adoptionCpuSeconds = profile();
-  return { startCpuSeconds, adoptionCpuSeconds, few, many: await costAtRest(run, worker) };
+  return { startCpuSeconds, adoptionCpuSeconds, few, many: await costAtRest(run, worker, SETTLING.many) };
 }
 
 export const waiting: Scenario<Awaited<ReturnType<typeof measure>>> = {
