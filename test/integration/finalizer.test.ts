@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DEFAULT_PERMISSIONS, INSPECT_PERMISSIONS } from '../../model/environment/permissions.js';
 import { type Cleaners, cleanersOf, createMany, nextSecond, PATIENTLY } from '../support/cleaners.js';
 import { EPHEMERAL, namespacePath, type Objects, objectsOf } from '../support/objects.js';
@@ -155,7 +155,7 @@ describe.concurrent('with the metrics API down', () => {
 describe('across workers', () => {
   test('namespaces behind another dead API share a discovery, and go once it is ignored', async () => {
     await cleaners.killWorker();
-    const repair = await stuck.breakApi('shop.example.org');
+    onTestFinished(await stuck.breakApi('shop.example.org'));
     await createMany(3, (name) => objects.createNamespace(name, EPHEMERAL).then(() => stuck.terminate(name)));
     await nextSecond();
     const started = Date.now();
@@ -164,13 +164,14 @@ describe('across workers', () => {
     const discoveries = stack.proxy.requests.filter(({ path, at }) => path === '/apis' && at >= started);
     expect(discoveries.length).toBeLessThanOrEqual(1 + (Date.now() - started) / 15_000);
 
+    // The namespace controller begins to empty it only after 5 s.
+    await expectHeld('item-0', /^no answer from/);
     const { json } = await why('item-0', '--json');
     expect(json.deadServices).toContainEqual(expect.objectContaining({ group: 'shop.example.org' }));
     expect(json.nextSteps.at(-1).command).toBe('curfew finalize item-0 --ignore-group shop.example.org');
     const freed = await stack.cli(['finalize', 'item-0', '--ignore-group', 'shop.example.org', '--wait', '--json']);
     expect(freed.json.state).toBe('finalized');
     expect(stuck.finalizations('item-1')).toEqual([]);
-    await repair();
   });
 
   test('after kill -9 a finalizer looks afresh, and without the permission to list, nothing counts as empty', async () => {
